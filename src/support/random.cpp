@@ -1,0 +1,53 @@
+#include "support/random.hpp"
+
+#include <cmath>
+#include <random>
+
+#include "support/matrix.hpp"
+
+namespace widrow::detail {
+namespace {
+
+/// Output number `n`, counting from 1, of SplitMix64 started at `state`.
+std::uint64_t split_mix(std::uint64_t state, std::uint64_t n) {
+  std::uint64_t z = state + n * 0x9E3779B97F4A7C15;
+  z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
+  z = (z ^ z >> 27) * 0x94D049BB133111EB;
+  return z ^ z >> 31;
+}
+
+std::uint64_t key(std::uint64_t seed, std::uint64_t index) {
+  return split_mix(split_mix(seed, 1), index + 1);
+}
+
+}  // namespace
+
+std::uint64_t fresh_seed() {
+  std::random_device entropy;
+  const std::uint64_t high = entropy();
+  return (high << 32 | entropy()) >> 11;
+}
+
+std::uint64_t derived_seed(std::uint64_t seed, std::uint64_t index) {
+  return key(seed, index) >> 11;
+}
+
+Stream::Stream(std::uint64_t seed, std::uint64_t index) {
+  const std::uint64_t start = key(seed, index);
+  for (std::size_t half = 0; half < 2; ++half) {
+    const std::uint64_t bits = split_mix(start, half + 1);
+    state[2 * half] = static_cast<std::uint32_t>(bits);
+    state[2 * half + 1] = static_cast<std::uint32_t>(bits >> 32);
+  }
+}
+
+double Stream::normal() {
+  for (;;) {
+    const double u = 2 * uniform() - 1;
+    const double v = 2 * uniform() - 1;
+    const double radius = u * u + v * v;
+    if (radius > 0 && radius < 1) return u * std::sqrt(-2 * exact_log(radius) / radius);
+  }
+}
+
+}  // namespace widrow::detail
