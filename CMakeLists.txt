@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.25)
+project(widrow VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "The classical neural networks, fast and reproducible")
+
+option(WIDROW_PYTHON "Build the Python module" ${SKBUILD})
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/Dependencies.cmake)
+
+# What every source of the library is compiled with. The compiler may fuse no multiply-add of
+# its own, or the bits would differ between machines.
+add_library(widrow_settings INTERFACE)
+target_include_directories(widrow_settings INTERFACE include src)
+target_compile_options(widrow_settings INTERFACE
+  -ffp-contract=off -fno-fast-math -fno-math-errno -fno-semantic-interposition -Wall -Wextra -Wshadow)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+  src/support/*.cpp src/io/*.cpp src/models/*.cpp src/api/*.cpp src/capi/*.cpp)
+add_library(widrow SHARED ${sources})
+add_library(widrow::widrow ALIAS widrow)
+target_compile_features(widrow PUBLIC cxx_std_20)
+target_include_directories(widrow PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(widrow PRIVATE
+  $<BUILD_INTERFACE:widrow_settings> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> Threads::Threads)
+set_source_files_properties(src/api/about.cpp PROPERTIES
+  COMPILE_DEFINITIONS WIDROW_VERSION="${PROJECT_VERSION}")
+# The worker threads outlive any dlclose.
+target_link_options(widrow PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+
+include(cmake/Kernels.cmake)
+include(cmake/Install.cmake)
+
+if(WIDROW_PYTHON)
+  find_package(pybind11 3 CONFIG REQUIRED)
+  pybind11_add_module(_core NO_EXTRAS src/bindings/module.cpp src/bindings/arrays.cpp)
+  target_link_libraries(_core PRIVATE widrow widrow_settings)
+  set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
+  install(TARGETS _core DESTINATION .)
+endif()

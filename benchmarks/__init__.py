@@ -1,0 +1,1 @@
+"""widrow beside its peers. See docs/performance.md."""

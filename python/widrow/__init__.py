@@ -1,0 +1,25 @@
+"""The classical neural networks: fast, reproducible to the bit, and never silently wrong."""
+
+from ._about import get_cmake_dir, get_include, get_library_dir, info
+from ._core import version as _version
+from ._errors import ConvergenceWarning, DivergenceError, NotFittedError
+from ._model import Model, load
+from ._report import Progress, Report
+from .perceptron import Perceptron
+
+__version__ = _version()
+
+__all__ = [
+    "ConvergenceWarning",
+    "DivergenceError",
+    "Model",
+    "NotFittedError",
+    "Perceptron",
+    "Progress",
+    "Report",
+    "get_cmake_dir",
+    "get_include",
+    "get_library_dir",
+    "info",
+    "load",
+]

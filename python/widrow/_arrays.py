@@ -1,0 +1,91 @@
+"""Brings whatever the caller passes to an ndarray that the core reads.
+
+The core does the rest: layouts, integer types, finiteness and shapes.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ._types import Array
+
+_READ_AS_IS = frozenset(np.dtype(code) for code in ("f4", "f8", "i1", "u1", "i4", "i8", "u8", "?"))
+
+
+def position(name: str, index: Any) -> str:
+    """``X at row 3, column 2``, as the core words it."""
+    axes = zip(("row", "column"), index[-2:], strict=False)
+    stem = name + "".join(f"[{i}]" for i in index[:-2])
+    return f"{stem} at " + ", ".join(f"{axis} {i}" for axis, i in axes) if len(index) else name
+
+
+def refuse_masked(values: object, name: str) -> None:
+    # np.asarray drops the masks of masked rows inside a list, too.
+    rows = values if isinstance(values, list | tuple) else ()
+    if any(hasattr(row, "_mask") for row in rows):
+        values = np.ma.asarray(values)
+    if hasattr(values, "_mask") and (mask := np.ma.getmaskarray(values)).any():  # type: ignore[arg-type]
+        where = position(name, np.argwhere(mask)[0])
+        raise ValueError(f"{where} is masked; fill in or drop the missing values")
+
+
+def _numbers_from_objects(array: Array, name: str) -> Array:
+    numbers = np.empty(array.shape)
+    for index, value in np.ndenumerate(array):
+        if isinstance(value, str | bytes):
+            raise ValueError(f"{position(name, index)} is the text {value!r}, not a number")
+        if isinstance(value, complex | np.complexfloating):
+            raise ValueError(f"Complex data not supported: {position(name, index)} is {value}")
+        try:
+            numbers[index] = float(value)
+        except OverflowError:
+            raise ValueError(f"{position(name, index)} is too large for float64") from None
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"{position(name, index)} is {value!r}: {error}") from None
+    return numbers
+
+
+def as_array(values: object, name: str) -> Array:
+    """`values` as a plain ndarray of real numbers, copied only if its type needs it."""
+    if hasattr(values, "toarray"):
+        raise TypeError(f"{name} is sparse, and must be dense here; pass {name}.toarray()")
+    refuse_masked(values, name)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    kind = array.dtype.kind
+    if array.dtype in _READ_AS_IS:
+        return array
+    if kind in "iuf":
+        single = kind == "f" and array.itemsize == 4
+        with np.errstate(over="ignore"):
+            return array.astype(
+                "f4" if single else "f8" if kind == "f" else "i8" if kind == "i" else "u8"
+            )
+    if kind == "c" and array.size:
+        index = np.unravel_index(np.argmax(array.imag != 0), array.shape)
+        raise ValueError(f"Complex data not supported: {position(name, index)} is {array[index]}")
+    if kind in "OSUT":
+        # Going back to `values` tells the text from the numbers that NumPy turned into text.
+        return _numbers_from_objects(np.asarray(values, dtype=object), name)
+    raise TypeError(f"{name} holds {array.dtype}, not real numbers")
+
+
+def column_names(values: object) -> list[str] | None:
+    """A data frame's column names, if all of them are text."""
+    columns = getattr(values, "columns", None)
+    if columns is None:
+        return None
+    names = list(columns)
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def expect_columns(values: object, expected: list[str]) -> None:
+    """Refuses a frame whose columns are not those of the fit, in that order."""
+    names = column_names(values)
+    if names is not None and names != expected:
+        raise ValueError(
+            "The feature names should match those that were passed during fit.\n"
+            f"Expected the columns {expected}; got {names}. Select them in that order."
+        )

@@ -1,0 +1,274 @@
+"""The base of every model: options, the life of the core object, and files."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import inspect
+import json
+import operator
+import os
+import warnings
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from . import _arrays, _core, _options
+from ._errors import ConvergenceWarning, not_fitted
+from ._progress import watching
+from ._report import STOPS, Report
+from ._types import Array, Callback
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_CLASSES: dict[str, type[Model]] = {}
+_PYTHON_OPTIONS = ("callback", "verbose")
+
+
+@functools.cache
+def _defaults(cls: type) -> dict[str, Any]:
+    return {name: p.default for name, p in inspect.signature(cls).parameters.items()}
+
+
+class Model:
+    """What all models share. Constructors only store options; ``fit`` checks them."""
+
+    callback: Callback | None = None
+    verbose: bool = False
+
+    _kind: ClassVar[str]
+    _model: _core.Model | None = None
+    # What only Python needs, such as column names. It is saved in the model's notes.
+    _notes: dict[str, Any]
+    # The options that were set since the core last saw them.
+    _changed: frozenset[str] = frozenset()
+
+    def __init_subclass__(cls, kind: str | None = None, **others: Any) -> None:
+        """`kind` is the core's name for the model."""
+        super().__init_subclass__(**others)
+        if kind is not None:
+            cls._kind = kind
+            _CLASSES[kind] = cls
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keeps a constructor's arguments: ``self._store(locals())``."""
+        self.__dict__.update({k: v for k, v in arguments.items() if k not in ("self", "__class__")})
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._model is not None and name in self._option_names():
+            self.__dict__["_changed"] = self._changed | {name}
+            self.__dict__.pop("_quick", None)
+        super().__setattr__(name, value)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The options, by name."""
+        return {name: getattr(self, name) for name in _defaults(type(self))}  # type: ignore[arg-type]
+
+    def set_params(self, **options: Any) -> Self:
+        """Changes options. Those that shape the model take effect at the next ``fit``."""
+        valid = self.get_params(deep=False)
+        for name in options.keys() - valid.keys():
+            raise ValueError(f"unknown option {name!r}; the options are {', '.join(valid)}")
+        for name, value in options.items():
+            setattr(self, name, value)
+        return self
+
+    def __repr__(self) -> str:
+        import reprlib
+
+        shown = (
+            f"{name}={value if isinstance(value, Model) else reprlib.repr(value)}"
+            for name, value in self.get_params(deep=False).items()
+            if repr(value) != repr(_defaults(type(self))[name])  # type: ignore[arg-type]
+        )
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._model is not None
+
+    @property
+    def report_(self) -> Report:
+        """How the latest fit ended."""
+        stop, epochs, errors, seed, rank, condition, residual, notes = self._fitted().report()
+        return Report(STOPS[stop], epochs, errors, seed, rank, condition, residual, tuple(notes))
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of inputs, or of units."""
+        return self._fitted().n_inputs()
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The column names of the frame that the model was fitted on."""
+        self._fitted()
+        if "columns" not in self._notes:
+            raise AttributeError("this model was not fitted on a frame with named columns")
+        return np.array(self._notes["columns"], dtype=object)
+
+    @property
+    def dtype_(self) -> np.dtype[Any]:
+        """float32 if the model was first fitted on float32, otherwise float64."""
+        return np.dtype("f4" if self._fitted().is_float32() else "f8")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the model to a safetensors file, atomically. Callbacks are not saved."""
+        (self._new() if self._model is None else self._synced()).save(os.fsencode(path))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {k: v for k, v in self.__dict__.items() if k not in ("_model", "_quick", "_notes")}
+        if self._model is not None:
+            state["_model"] = self._model.to_bytes(), self._model.array("errors")
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if "_model" in state:
+            data, errors = state["_model"]
+            self._adopt(_core.Model.from_bytes(data), self._changed)
+            self._fitted().set_array("errors", errors)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        for name, value in self.__dict__.items():
+            if name not in ("_model", "_quick"):
+                twin.__dict__[name] = value if name == "callback" else copy.deepcopy(value, memo)
+        if self._model is not None:
+            twin._adopt(self._model.copy(), self._changed)
+        return twin
+
+    # The rest is for subclasses.
+
+    def _option_names(self) -> list[str]:
+        return [name for name in _defaults(type(self)) if name not in _PYTHON_OPTIONS]  # type: ignore[arg-type]
+
+    def _core_options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._option_names()}
+
+    @classmethod
+    def _from_core_options(cls, options: dict[str, Any]) -> Self:
+        return cls(**options)
+
+    @classmethod
+    def _wrapping(cls, core: _core.Model) -> Self:
+        model = cls._from_core_options(_options.from_json(core.options()))
+        if core.fitted():
+            model._adopt(core)
+        return model
+
+    def _new(self) -> _core.Model:
+        return _core.Model(self._kind, _options.to_json(self._core_options()))
+
+    def _adopt(self, core: _core.Model, changed: frozenset[str] = frozenset()) -> None:
+        try:
+            notes = dict(json.loads(core.notes()))
+        except (TypeError, ValueError):  # a C or C++ program may keep any text there
+            notes = {}
+        self.__dict__.update(_model=core, _quick=core.quick_predict(), _notes=notes)
+        self.__dict__["_changed"] = changed
+
+    def _fitted(self) -> _core.Model:
+        if self._model is None:
+            raise not_fitted(f"this {type(self).__name__} is not fitted yet; call fit first")
+        return self._model
+
+    def _synced(self) -> _core.Model:
+        """The core object, told of options that were set since the fit."""
+        core = self._fitted()
+        if self._changed:
+            options = self._core_options()
+            core.set_options(_options.to_json({name: options[name] for name in self._changed}))
+            self._adopt(core)
+        return core
+
+    def _fit(self, arrays: dict[str, Any], epochs: int | None = None, **notes: Any) -> Self:
+        """Starts afresh on the named arrays. If they are refused, the model stays as it was."""
+        core = self._new()
+        if (columns := _arrays.column_names(arrays.get("X"))) is not None:
+            notes["columns"] = columns
+        if notes:
+            core.set_notes(json.dumps(notes))
+        names = ("_model", "_quick", "_notes", "_changed")
+        before = {name: self.__dict__[name] for name in names if name in self.__dict__}
+        try:
+            self._adopt(core)
+            self._train(core, arrays, epochs)
+        finally:
+            if not core.fitted():
+                for name in names:
+                    self.__dict__.pop(name, None)
+                self.__dict__.update(before)
+        return self
+
+    def _partial_fit(self, arrays: dict[str, Any], epochs: int | None, **notes: Any) -> Self:
+        if epochs is not None and operator.index(epochs) < 0:
+            raise ValueError(f"epochs must be None or a whole number of at least 0; got {epochs}")
+        if self._model is None:
+            return self._fit(arrays, epochs, **notes)
+        self._check_columns(arrays.get("X"))
+        self._train(self._synced(), arrays, epochs)
+        return self
+
+    def _train(self, core: _core.Model, arrays: dict[str, Any], epochs: int | None) -> None:
+        if self.callback is None and not self.verbose:
+            messages = core.partial_fit(arrays, epochs, None)
+        else:
+            with watching(self, epochs or getattr(self, "max_epochs", None)) as on_epoch:
+                messages = core.partial_fit(arrays, epochs, on_epoch)
+        for message in messages:
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+    def _assign(self, arrays: dict[str, Any], **arguments: Any) -> Self:
+        """``from_weights``: the first array sets the precision."""
+        core = self._new()
+        core.assign(arrays, _options.to_json(arguments))
+        self._adopt(core)
+        return self
+
+    def _check_columns(self, X: object) -> None:
+        if "columns" in self._notes:
+            _arrays.expect_columns(X, self._notes["columns"])
+
+    def _call(self, operation: str, arrays: dict[str, Any], **arguments: Any) -> dict[str, Array]:
+        """Runs one of the core's operations. Arrays that are None are left out."""
+        core = self._fitted()
+        if self._changed:
+            self._sync_for_use()
+        self._check_columns(arrays.get("X"))
+        return core.call(operation, arrays, _options.to_json(arguments))
+
+    def _sync_for_use(self) -> None:
+        """Options that only a new fit can apply do not stop the fitted model being used."""
+        options = self._core_options()
+        for name in self._changed:
+            try:
+                self._fitted().set_options(_options.to_json({name: options[name]}))
+            except ValueError as error:
+                if "cannot change once" not in str(error):
+                    raise
+            else:
+                self.__dict__["_changed"] = self._changed - {name}
+        self._adopt(self._fitted(), self._changed)
+
+    def _apply(self, operation: str, X: object, **arguments: Any) -> Array:
+        """The lone result of an operation on the patterns `X`."""
+        return self._call(operation, {"X": X}, **arguments)["result"]
+
+    def _quick(self, X: object) -> Array | None:
+        """predict for a plain ndarray, else None. A fitted model holds the core's own function."""
+        return None
+
+    def _array(self, name: str) -> Array:
+        """A learned array. It is a copy, so writing to it is refused rather than lost."""
+        core = self._fitted()
+        if name not in core.array_names():
+            raise AttributeError(f"with these options, a {type(self).__name__} has no {name}_")
+        array = core.array(name)
+        array.flags.writeable = False
+        return array
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Reads a model that ``save`` wrote, from any language. It runs no code from the file."""
+    core = _core.Model.load(os.fsencode(path))
+    return _CLASSES[core.kind()]._wrapping(core)

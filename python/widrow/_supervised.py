@@ -1,0 +1,100 @@
+"""The methods of models that map rows of inputs to outputs or to labels."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _labels
+from ._arrays import as_array
+from ._model import Model
+from ._types import Array, ArrayLike
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class Supervised(Model):
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learns afresh from `X` (rows, inputs) and `y` (rows,) or (rows, outputs)."""
+        return self._fit({"X": X, "y": y, "sample_weight": sample_weight})
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        epochs: int | None = 1,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Goes on for exactly `epochs`, or with None until ``tol`` or a further ``max_epochs``."""
+        return self._partial_fit({"X": X, "y": y, "sample_weight": sample_weight}, epochs)
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The outputs for `X` (rows, inputs); one-dimensional if `y` was."""
+        y = self._quick(X)
+        return self._apply("predict", X) if y is None else y
+
+
+class Regressor(Supervised):
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The coefficient of determination R², averaged over the outputs."""
+        predicted = self.predict(X)
+        predicted = predicted.reshape(len(predicted), -1)
+        targets = as_array(y, "y").astype(float)
+        targets = targets[:, None] if targets.ndim == 1 else targets
+        if targets.shape != predicted.shape:
+            raise ValueError(f"y has shape {targets.shape}; the predictions {predicted.shape}")
+
+        def mean(values: Array) -> Any:
+            return np.average(values, axis=0, weights=sample_weight)  # type: ignore[arg-type]
+
+        error, spread = mean((targets - predicted) ** 2), mean((targets - mean(targets)) ** 2)
+        lost = np.divide(error, spread, out=(error != 0) * 1.0, where=spread != 0)
+        return float(np.mean(1 - lost))
+
+
+class Classifier(Model):
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learns afresh from `X` (rows, inputs) and one label a row."""
+        arrays, notes = _labels.first_batch(y, None)
+        return self._fit({"X": X, "sample_weight": sample_weight, **arrays}, **notes)
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        epochs: int | None = 1,
+    ) -> Self:
+        """Goes on for `epochs`. The first call names in `classes` any label its batch lacks."""
+        if self._model is None:
+            arrays, notes = _labels.first_batch(y, classes)
+        else:
+            arrays, notes = _labels.later_batch(y, classes, self.classes_, self._notes), {}
+        return self._partial_fit(
+            {"X": X, "sample_weight": sample_weight, **arrays}, epochs, **notes
+        )
+
+    @property
+    def classes_(self) -> Array:
+        """The labels, sorted."""
+        return _labels.decode(self._array("classes"), self._notes)
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The label of each row of `X`."""
+        codes = self._quick(X)
+        return _labels.decode(self._apply("predict", X) if codes is None else codes, self._notes)
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """A score for each class; for two classes one score, above 0 for the second."""
+        return self._apply("decision_function", X)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows labelled rightly."""
+        predicted, labels = self.predict(X), _labels.as_labels(y, "y")
+        if labels.shape != predicted.shape:
+            raise ValueError(f"y has {len(labels)} rows, but X has {len(predicted)}")
+        return float(np.average(predicted == labels, weights=sample_weight))  # type: ignore[arg-type]

@@ -1,0 +1,195 @@
+// Model: creation, options and training.
+#include <thread>
+
+#include "api/state.hpp"
+
+namespace widrow {
+namespace {
+
+using namespace detail;
+
+/// The options of the training loop, which every fitted model lets change.
+constexpr auto loop_options =
+    names("learning_rate", "max_epochs", "tol", "patience", "shuffle", "random_state", "n_threads");
+
+const Kind& kind_named(std::string_view name) {
+  const auto found = std::ranges::find(kinds(), name, &Kind::name);
+  if (found == kinds().end()) {
+    refuse("\"model\" must be one of ", quoted_list(model_kinds()), "; got \"", name, "\"");
+  }
+  return *found;
+}
+
+Model model_from(std::string_view json) {
+  const Json document(json, "the model's description");
+  const auto node = document.root().find("model");
+  const std::string kind(node ? node->string().value_or("") : "");
+  document.root().erase("model");
+  return {kind, document.text()};
+}
+
+void expect_adjustable(const Kind& kind, std::string_view before, std::string_view after) {
+  const Json old_options(before, "options");
+  const Json new_options(after, "options");
+  for (const std::string_view name : new_options.root().keys()) {
+    if (new_options.root().member(name).equals(old_options.root().member(name)) ||
+        std::ranges::count(loop_options, name) + std::ranges::count(kind.adjustable, name) > 0) {
+      continue;
+    }
+    refuse(name, " cannot change once this ", kind.name,
+           " is fitted; fit a new one, or set it back to ",
+           old_options.root().member(name).excerpt());
+  }
+}
+
+/// Lets readers in while a writer's callback runs, and waits for them to leave afterwards.
+class Pause {
+ public:
+  explicit Pause(std::atomic<int>& users) : users_(&users) {
+    users.store(1, std::memory_order_release);
+  }
+  ~Pause() {
+    for (int alone = 1; !users_->compare_exchange_weak(alone, -1, std::memory_order_acquire);
+         alone = 1) {
+      std::this_thread::yield();
+    }
+  }
+  Pause(const Pause&) = delete;
+  Pause& operator=(const Pause&) = delete;
+
+ private:
+  std::atomic<int>* users_;
+};
+
+}  // namespace
+
+void Model::State::adopt_options(std::string options) {
+  const Json document(options, "options");
+  contents.threads = document.root().member("n_threads").integer().value_or(0);
+  contents.random_state = document.root().member("random_state").integer();
+  contents.options = std::move(options);
+}
+
+std::unique_ptr<Impl> Model::State::make(DType dtype) const {
+  std::unique_ptr<Impl> fresh = contents.kind->make(dtype);
+  fresh->kind = contents.kind->name;
+  fresh->configure(contents.options);
+  return fresh;
+}
+
+void Model::State::restart(const View& first, FunctionRef<void()> fill) {
+  const DType dtype = first && first.dtype() == DType::f32 ? DType::f32 : DType::f64;
+  std::unique_ptr<Impl> other = make(dtype);
+  other->report.seed = contents.random_state ? *contents.random_state : fresh_seed();
+  impl.swap(other);
+  const DType old_dtype = std::exchange(contents.dtype, dtype);
+  try {
+    fill();
+  } catch (...) {
+    if (!impl->fitted) {
+      impl.swap(other);
+      contents.dtype = old_dtype;
+    }
+    throw;
+  }
+}
+
+void Model::State::train(const Inputs& data, std::optional<std::size_t> epochs,
+                         const Hooks& hooks) {
+  const auto on_epoch = [&](const Progress& progress) {
+    if (!hooks.on_epoch) return false;
+    const Pause pause(users);
+    return hooks.on_epoch(progress);
+  };
+  // The last call's warnings go, unless this one is refused.
+  std::vector<std::string> warnings = std::exchange(impl->report.warnings, {});
+  try {
+    impl->train(data, {epochs, on_epoch, static_cast<bool>(hooks.on_epoch)});
+  } catch (const Error& error) {
+    if (error.failure() == Failure::invalid_argument) impl->report.warnings = std::move(warnings);
+    throw;
+  }
+}
+
+void Model::State::refuse_unfitted() const {
+  fail(Failure::not_fitted, "this ", contents.kind->name, " is not fitted yet; call fit first");
+}
+
+void Model::State::refuse_busy() const {
+  fail(Failure::busy, "this ", contents.kind->name,
+       " cannot be changed while it is in use, nor used while it is being changed; "
+       "wait for the other call, or work on a copy");
+}
+
+Model::Model(std::string_view json) : Model(model_from(json)) {}
+
+Model::Model(std::string_view kind, std::string_view options) : state_(std::make_unique<State>()) {
+  state_->contents.kind = &kind_named(kind);
+  set_options(options);
+}
+
+Model::Model(Model&& model, std::string_view kind) : Model(std::move(model)) {
+  if (this->kind() != kind) refuse("this model is a ", this->kind(), ", not a ", kind);
+}
+
+Model::Model(const Model& other) : state_(std::make_unique<State>()) {
+  const State::Reading reading(*other.state_);
+  state_->contents = other.state_->contents;
+  if (other.state_->impl) state_->impl = other.state_->impl->clone();
+}
+
+Model::Model(Model&&) noexcept = default;
+Model& Model::operator=(const Model& other) { return *this = Model(other); }
+Model& Model::operator=(Model&&) noexcept = default;
+Model::~Model() = default;
+
+std::string_view Model::kind() const { return state_->contents.kind->name; }
+
+std::string Model::options() const {
+  const State::Reading reading(*state_);
+  return state_->contents.options;
+}
+
+void Model::set_options(std::string_view json) {
+  const State::Writing writing(*state_);
+  const CallScope scope(1, no_hooks.should_stop);
+  const State::Contents& now = state_->contents;
+  std::string options = now.kind->options(now.options.empty() ? "{}" : now.options, json);
+  if (state_->impl) {
+    expect_adjustable(*now.kind, now.options, options);
+    state_->impl->configure(options);
+  }
+  state_->adopt_options(std::move(options));
+}
+
+std::string Model::notes() const {
+  const State::Reading reading(*state_);
+  return state_->contents.notes;
+}
+
+void Model::set_notes(std::string_view notes) {
+  const State::Writing writing(*state_);
+  state_->contents.notes = notes;
+}
+
+void Model::fit(const Inputs& data, const Hooks& hooks) {
+  const State::Writing writing(*state_);
+  const CallScope scope(state_->contents.threads, hooks.should_stop);
+  state_->restart(data.find("X"), [&] { state_->train(data, std::nullopt, hooks); });
+}
+
+void Model::partial_fit(const Inputs& data, std::optional<std::size_t> epochs, const Hooks& hooks) {
+  const State::Writing writing(*state_);
+  const CallScope scope(state_->contents.threads, hooks.should_stop);
+  const auto train = [&] { state_->train(data, epochs, hooks); };
+  state_->impl ? train() : state_->restart(data.find("X"), train);
+}
+
+void Model::assign(const Inputs& arrays, std::string_view arguments) {
+  const State::Writing writing(*state_);
+  const CallScope scope(state_->contents.threads, no_hooks.should_stop);
+  state_->restart(arrays.begin() != arrays.end() ? arrays.begin()->view : View(),
+                  [&] { state_->impl->assign(arrays, arguments); });
+}
+
+}  // namespace widrow

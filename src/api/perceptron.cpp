@@ -1,0 +1,15 @@
+#include "models/perceptron/options.hpp"
+
+namespace widrow {
+
+Perceptron::Perceptron(const PerceptronOptions& options)
+    : Model("Perceptron", detail::options_text(options)) {}
+
+Perceptron Perceptron::from_weights(const View& weights, const View& bias,
+                                    const PerceptronOptions& options) {
+  Perceptron model(options);
+  model.assign({{"weights", weights}, {"bias", bias}});
+  return model;
+}
+
+}  // namespace widrow

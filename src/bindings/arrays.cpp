@@ -1,0 +1,74 @@
+#include "bindings/arrays.hpp"
+
+#include <algorithm>
+
+namespace widrow::bindings {
+namespace {
+
+using Numpy = py::detail::npy_api;
+
+/// NumPy's type numbers, in the order of DType.
+constexpr std::array<int, 8> type_numbers{Numpy::NPY_FLOAT_,  Numpy::NPY_DOUBLE_, Numpy::NPY_INT8_,
+                                          Numpy::NPY_UINT8_,  Numpy::NPY_INT32_,  Numpy::NPY_INT64_,
+                                          Numpy::NPY_UINT64_, Numpy::NPY_BOOL_};
+
+/// Straight through NumPy's C interface, since py::array's constructors allocate two vectors.
+py::array make_array(DType dtype, const Shape& shape, void* data) {
+  std::array<Py_intptr_t, Shape::max_rank> extents{};
+  std::ranges::copy(shape, extents.begin());
+  const Numpy& numpy = Numpy::get();
+  PyObject* array = numpy.PyArray_NewFromDescr_(
+      numpy.PyArray_Type_,
+      numpy.PyArray_DescrFromType_(type_numbers.at(static_cast<std::size_t>(dtype))),
+      static_cast<int>(shape.rank()), extents.data(), nullptr, data,
+      data != nullptr ? Numpy::NPY_ARRAY_WRITEABLE_ : 0, nullptr);
+  if (array == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::array>(array);
+}
+
+}  // namespace
+
+std::optional<View> try_view(py::handle object) {
+  if (Py_TYPE(object.ptr()) != Numpy::get().PyArray_Type_) return std::nullopt;
+  const auto array = py::reinterpret_borrow<py::array>(object);
+  const py::dtype type = array.dtype();
+  const auto* found = std::ranges::find(type_numbers, type.normalized_num());
+  if (found == type_numbers.end() || type.byteorder() == '>') return std::nullopt;
+  Shape shape;
+  View::Strides strides{};
+  for (py::ssize_t axis = 0; axis < array.ndim(); ++axis) {
+    shape.append(array.shape()[axis]);
+    strides.at(axis) = array.strides()[axis];
+  }
+  return View(array.data(), static_cast<DType>(found - type_numbers.begin()), shape, strides);
+}
+
+View view_of(py::handle object, py::handle name, py::object& owner) {
+  owner = py::reinterpret_borrow<py::object>(object);
+  if (const auto view = try_view(owner)) return *view;
+  owner = py::module_::import("widrow._arrays").attr("as_array")(object, name);
+  return try_view(owner).value();  // NOLINT(bugprone-unchecked-optional-access)
+}
+
+py::array empty_array(DType dtype, const Shape& shape) { return make_array(dtype, shape, nullptr); }
+
+py::array to_numpy(Array array) {
+  auto owned = std::make_unique<Array>(std::move(array));
+  py::array result = make_array(owned->dtype(), owned->shape(), owned->data());
+  py::capsule owner(owned.get(), [](void* held) { delete static_cast<Array*>(held); });
+  static_cast<void>(owned.release());  // NOLINT(bugprone-unused-return-value)
+  Numpy::get().PyArray_SetBaseObject_(result.ptr(), owner.release().ptr());
+  return result;
+}
+
+Arguments::Arguments(const py::dict& arrays) {
+  inputs_.reserve(arrays.size());
+  owners_.reserve(arrays.size());
+  for (const auto& [name, value] : arrays) {
+    if (value.is_none()) continue;
+    inputs_.push_back(
+        {name.cast<std::string_view>(), view_of(value, name, owners_.emplace_back())});
+  }
+}
+
+}  // namespace widrow::bindings

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "io/archive.hpp"
+
+namespace widrow::detail {
+
+/// The map of `scale=True`: (x - offset) factor brings each column to mean 0 and deviation 1.
+/// Until it is fitted it is the identity.
+template <class T>
+class Scaler {
+ public:
+  /// `weights` may be null. Without `center` the offsets are 0, and the root mean square is 1.
+  void fit(const T* x, std::size_t rows, std::size_t columns, const T* weights = nullptr,
+           bool center = true);
+
+  explicit operator bool() const { return !factor_.empty(); }
+  [[nodiscard]] const Buffer<T>& offset() const { return offset_; }
+  [[nodiscard]] const Buffer<T>& factor() const { return factor_; }
+
+  /// `y` may be `x`. The scaler must be fitted.
+  void apply(const T* x, T* y, std::size_t rows) const {
+    dense<T>().standardize(x, offset_.data(), factor_.data(), y, rows, factor_.size());
+  }
+  /// The scaled rows: a copy in `scratch`, or `x` itself under the identity.
+  const T* apply(const T* x, std::size_t rows, Scratch& scratch) const {
+    if (!*this) return x;
+    T* y = scratch.take<T>(rows * factor_.size());
+    apply(x, y, rows);
+    return y;
+  }
+  /// Back to the caller's units, in place.
+  void undo(T* y, std::size_t rows) const;
+
+  void persist(Archive& archive, std::string_view name, std::size_t columns);
+
+ private:
+  Buffer<T> offset_;
+  Buffer<T> factor_;
+};
+
+}  // namespace widrow::detail

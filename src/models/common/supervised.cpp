@@ -1,0 +1,86 @@
+#include "models/common/supervised.hpp"
+
+#include <cmath>
+
+namespace widrow::detail {
+
+template <class T>
+Examples<T> Supervised<T>::read_examples(const Inputs& data, const View& y,
+                                         Scratch& scratch) const {
+  const View& x = data.at("X");
+  fitted ? expect_width(x, "X", inputs, kind) : expect_matrix(x, "X");
+  expect_targets(y, "y", x.rows());
+  if (fitted && y.columns() != outputs) {
+    refuse("y has ", y.columns(), " columns, but this ", kind, " has ", outputs, " outputs");
+  }
+  return {.x = values_as<T>(x, "X", scratch),
+          .y = values_as<T>(y, "y", scratch),
+          .weights = sample_weights<T>(data, x.rows(), scratch),
+          .rows = x.rows(),
+          .inputs = x.columns(),
+          .outputs = y.columns(),
+          .flat = y.rank() == 1};
+}
+
+template <class T>
+void Supervised<T>::train(const Inputs& data, const Session& session) {
+  data.allow({"X", "y", "sample_weight"});
+  if (!data.find("y")) refuse(kind, " requires y to be passed, but the target y is None");
+  Scratch scratch;
+  learn(read_examples(data, data.at("y"), scratch), session);
+}
+
+template <class T>
+const View& Supervised<T>::patterns(const Inputs& arrays) const {
+  const View& x = arrays.at("X");
+  expect_width(x, "X", inputs, kind);
+  return x;
+}
+
+template <class T>
+void Supervised<T>::adopt_shape(std::size_t n_inputs, std::size_t n_outputs, bool one_dimension) {
+  inputs = n_inputs;
+  outputs = n_outputs;
+  flat = one_dimension;
+  fitted = true;
+}
+
+template <class T>
+void Supervised<T>::map_rows(const View& x, T* y, std::size_t width, double work,
+                             RowFunction function) const {
+  for_row_blocks<T>(x, "X", work, [&](const T* block, std::size_t first, std::size_t rows) {
+    T* out = y + first * width;
+    function(block, out, rows);
+    if (dense<T>().all_finite(out, rows * width)) return;
+    const T* bad =
+        std::find_if(out, out + rows * width, [](T value) { return !std::isfinite(value); });
+    refuse("the result for row ", (bad - y) / width,
+           " of X overflows: its values are too large for this model");
+  });
+}
+
+template <class T>
+Results Supervised<T>::map_rows(const View& x, const Shape& shape, double work,
+                                RowFunction function) const {
+  Array result = Array::of<T>(shape);
+  map_rows(x, result.values<T>().data(), result.size() / x.rows(), work, function);
+  return {"result", std::move(result)};
+}
+
+template <class T>
+void Supervised<T>::predict(const View& x, void* y) const {
+  map_rows(x, static_cast<T*>(y), prediction_shape(1)[1], row_work(),
+           [this](const T* block, T* out, std::size_t rows) { predict_rows(block, out, rows); });
+}
+
+template <class T>
+void Supervised<T>::persist_shape(Archive& archive) {
+  archive("n_outputs", outputs);
+  archive("flat", flat);
+  archive.require(outputs > 0 && outputs >> 31 == 0 && (!flat || outputs == 1), "n_outputs");
+}
+
+template class Supervised<float>;
+template class Supervised<double>;
+
+}  // namespace widrow::detail
