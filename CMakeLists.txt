@@ -3,6 +3,7 @@ project(widrow VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "The classical neural networks, fast and reproducible")
 
 option(WIDROW_PYTHON "Build the Python module" ${SKBUILD})
+option(WIDROW_TESTS "Build the C and C++ tests and examples" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -36,7 +37,8 @@ target_link_libraries(widrow PRIVATE
 set_source_files_properties(src/api/about.cpp PROPERTIES
   COMPILE_DEFINITIONS WIDROW_VERSION="${PROJECT_VERSION}")
 # The worker threads outlive any dlclose.
-target_link_options(widrow PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+target_link_options(widrow PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
 include(cmake/Kernels.cmake)
 include(cmake/Install.cmake)
@@ -47,4 +49,10 @@ if(WIDROW_PYTHON)
   target_link_libraries(_core PRIVATE widrow widrow_settings)
   set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
   install(TARGETS _core DESTINATION .)
+endif()
+
+if(WIDROW_TESTS)
+  enable_language(C)
+  enable_testing()
+  add_subdirectory(tests/native)
 endif()

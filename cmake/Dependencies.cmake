@@ -12,9 +12,14 @@ function(widrow_package_folder package result)
   set(${result} ${folder} PARENT_SCOPE)
 endfunction()
 
+# pip unpacks its build packages in a new place each time. A link from the build tree keeps the
+# compile commands the same, for the sake of compiler caches.
 function(widrow_headers target folder)
+  string(REGEX REPLACE ":.*" "" name ${target})
+  set(link ${PROJECT_BINARY_DIR}/${name}_include)
+  file(CREATE_LINK ${folder} ${link} SYMBOLIC)
   add_library(${target} INTERFACE IMPORTED)
-  target_include_directories(${target} INTERFACE ${folder})
+  target_include_directories(${target} INTERFACE ${link})
 endfunction()
 
 if(WIDROW_PYTHON)

@@ -1,8 +1,26 @@
-# The library and its headers. In a wheel the prefix is the Python package's own folder.
+# The library, its headers, and the files by which CMake and pkg-config find them. All paths in
+# these are relative, since in a wheel the prefix is the Python package's own folder.
 if(WIDROW_PYTHON)
   set(CMAKE_INSTALL_LIBDIR lib)
+else()
+  # A wheel cannot hold the symbolic links that a version brings.
+  set_target_properties(widrow PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 endif()
 include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
 
-install(TARGETS widrow)
+install(TARGETS widrow EXPORT widrow INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/widrow TYPE INCLUDE)
+
+set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/widrow)
+configure_package_config_file(cmake/widrowConfig.cmake.in widrowConfig.cmake
+  INSTALL_DESTINATION ${config_folder} PATH_VARS CMAKE_INSTALL_INCLUDEDIR)
+write_basic_package_version_file(widrowConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(EXPORT widrow NAMESPACE widrow:: FILE widrowTargets.cmake DESTINATION ${config_folder})
+install(FILES ${PROJECT_BINARY_DIR}/widrowConfig.cmake ${PROJECT_BINARY_DIR}/widrowConfigVersion.cmake
+  DESTINATION ${config_folder})
+
+file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/widrow.pc.in widrow.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/widrow.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,0 +1,5 @@
+// Every model of widrow, for C++20.
+#pragma once
+
+#include <widrow/model.hpp>
+#include <widrow/perceptron.hpp>

@@ -1,0 +1,189 @@
+// The C interface: the common operations, on pointers and sizes.
+#include <algorithm>
+
+#include "capi/translate.hpp"
+#include "support/json.hpp"
+
+using namespace widrow;
+using namespace widrow::capi;
+
+namespace {
+
+template <class T>
+View matrix(const T* values, const char* name, size_t rows, size_t columns) {
+  const Shape shape{rows, columns};
+  return {shape.size() == 0 ? values : given(values, name), shape};
+}
+
+/// One output is a vector, as labels must be, and none is an array left out.
+template <class T>
+View targets(const T* y, size_t rows, size_t outputs) {
+  if (y == nullptr && outputs == 0) return {};
+  return outputs == 1 ? View(given(y, "y"), {rows}) : matrix(y, "y", rows, outputs);
+}
+
+template <class T>
+widrow_status fit(widrow_model* handle, const T* x, const T* y, size_t rows, size_t inputs,
+                  size_t outputs) {
+  return with_model(handle, [&](Model& model, const Hooks& hooks) {
+    model.fit({{"X", matrix(x, "x", rows, inputs)}, {"y", targets(y, rows, outputs)}}, hooks);
+  });
+}
+
+template <class T>
+widrow_status partial_fit(widrow_model* handle, const T* x, const T* y, size_t rows, size_t inputs,
+                          size_t outputs, size_t epochs) {
+  return with_model(handle, [&](Model& model, const Hooks& hooks) {
+    model.partial_fit({{"X", matrix(x, "x", rows, inputs)}, {"y", targets(y, rows, outputs)}},
+                      epoch_count(epochs), hooks);
+  });
+}
+
+template <class T>
+widrow_status predict(const widrow_model* handle, const T* x, T* y, size_t rows, size_t inputs,
+                      size_t outputs) {
+  return with_model(handle, [&](const Model& model, const Hooks& hooks) {
+    model.predict(matrix(x, "x", rows, inputs),
+                  std::span(given(y, "y"), Shape{rows, outputs}.size()), hooks);
+  });
+}
+
+template <class T>
+widrow_status jacobian(const widrow_model* handle, const T* x, T* out, size_t rows, size_t inputs,
+                       size_t outputs) {
+  return with_model(handle, [&](const Model& model, const Hooks& hooks) {
+    const Results results =
+        model.call("jacobian", {{"X", matrix(x, "x", rows, inputs)}}, "{}", hooks);
+    copy_out(results.at("result"), "jacobian", out, Shape{rows, outputs, inputs}.size());
+  });
+}
+
+template <class T>
+widrow_status recall(const widrow_model* handle, const T* cues, const uint8_t* known, T* states,
+                     size_t rows, size_t units, const char* json) {
+  return with_model(handle, [&](const Model& model, const Hooks& hooks) {
+    const View mask = known != nullptr ? View(known, DType::boolean, {rows, units}) : View();
+    const Results results =
+        model.call("recall", {{"X", matrix(cues, "cues", rows, units)}, {"known", mask}},
+                   arguments(json), hooks);
+    const Array* lone = results.find("result");
+    copy_out(lone != nullptr ? *lone : results.at("states"), "states", states, rows * units);
+  });
+}
+
+template <class T>
+widrow_status energy(const widrow_model* handle, const T* states, T* energies, size_t rows,
+                     size_t units) {
+  return with_model(handle, [&](const Model& model, const Hooks& hooks) {
+    const Results results =
+        model.call("energy", {{"X", matrix(states, "states", rows, units)}}, "{}", hooks);
+    copy_out(results.at("result"), "energies", energies, rows);
+  });
+}
+
+/// The size of the caller's arrays settles this argument.
+void set_count(const detail::Json& json, std::string_view name, size_t count) {
+  if (const auto node = json.root().find(name); node && node->integer() != count) {
+    detail::refuse(name, " is ", node->excerpt(), " in the JSON, but the sizes given say ", count);
+  }
+  json.root().member(name).set_integer(count);
+}
+
+void expect_units(const Model& model, size_t units) {
+  if (units == model.n_inputs()) return;
+  detail::refuse("units is ", units, ", but this ", model.kind(), " has ", model.n_inputs());
+}
+
+void copy_states(const Results& results, int8_t* states, double* energies, size_t count,
+                 size_t units) {
+  if (states != nullptr) {
+    expect_size(results.at("states"), "states", Shape{count, units}.size());
+    std::ranges::copy(results.at("states").values<std::int8_t>(), states);
+  }
+  if (energies != nullptr) copy_out(results.at("energies"), "energies", energies, count);
+}
+
+}  // namespace
+
+widrow_status widrow_fit_f64(widrow_model* model, const double* x, const double* y, size_t rows,
+                             size_t inputs, size_t outputs) {
+  return fit(model, x, y, rows, inputs, outputs);
+}
+
+widrow_status widrow_fit_f32(widrow_model* model, const float* x, const float* y, size_t rows,
+                             size_t inputs, size_t outputs) {
+  return fit(model, x, y, rows, inputs, outputs);
+}
+
+widrow_status widrow_partial_fit_f64(widrow_model* model, const double* x, const double* y,
+                                     size_t rows, size_t inputs, size_t outputs, size_t epochs) {
+  return partial_fit(model, x, y, rows, inputs, outputs, epochs);
+}
+
+widrow_status widrow_partial_fit_f32(widrow_model* model, const float* x, const float* y,
+                                     size_t rows, size_t inputs, size_t outputs, size_t epochs) {
+  return partial_fit(model, x, y, rows, inputs, outputs, epochs);
+}
+
+widrow_status widrow_predict_f64(const widrow_model* model, const double* x, double* y, size_t rows,
+                                 size_t inputs, size_t outputs) {
+  return predict(model, x, y, rows, inputs, outputs);
+}
+
+widrow_status widrow_predict_f32(const widrow_model* model, const float* x, float* y, size_t rows,
+                                 size_t inputs, size_t outputs) {
+  return predict(model, x, y, rows, inputs, outputs);
+}
+
+widrow_status widrow_jacobian_f64(const widrow_model* model, const double* x, double* jacobian,
+                                  size_t rows, size_t inputs, size_t outputs) {
+  return ::jacobian(model, x, jacobian, rows, inputs, outputs);
+}
+
+widrow_status widrow_jacobian_f32(const widrow_model* model, const float* x, float* jacobian,
+                                  size_t rows, size_t inputs, size_t outputs) {
+  return ::jacobian(model, x, jacobian, rows, inputs, outputs);
+}
+
+widrow_status widrow_recall_f64(const widrow_model* model, const double* cues, const uint8_t* known,
+                                double* states, size_t rows, size_t units, const char* json) {
+  return recall(model, cues, known, states, rows, units, json);
+}
+
+widrow_status widrow_recall_f32(const widrow_model* model, const float* cues, const uint8_t* known,
+                                float* states, size_t rows, size_t units, const char* json) {
+  return recall(model, cues, known, states, rows, units, json);
+}
+
+widrow_status widrow_energy_f64(const widrow_model* model, const double* states, double* energies,
+                                size_t rows, size_t units) {
+  return energy(model, states, energies, rows, units);
+}
+
+widrow_status widrow_energy_f32(const widrow_model* model, const float* states, float* energies,
+                                size_t rows, size_t units) {
+  return energy(model, states, energies, rows, units);
+}
+
+widrow_status widrow_anneal(const widrow_model* model, int8_t* states, double* energies,
+                            size_t reads, size_t units, const char* json) {
+  return with_model(model, [&](const Model& machine, const Hooks& hooks) {
+    const detail::Json settings(arguments(json), "json");
+    set_count(settings, "n_reads", reads);
+    if (states != nullptr) expect_units(machine, units);
+    copy_states(machine.call("anneal", {}, settings.text(), hooks), states, energies, reads, units);
+  });
+}
+
+widrow_status widrow_sample(const widrow_model* model, int8_t* states, double* energies,
+                            size_t chains, size_t samples, size_t units, const char* json) {
+  return with_model(model, [&](const Model& machine, const Hooks& hooks) {
+    const detail::Json settings(arguments(json), "json");
+    set_count(settings, "n_chains", chains);
+    set_count(settings, "n_samples", samples);
+    settings.root().member("keep_states").set_boolean(states != nullptr);
+    if (states != nullptr) expect_units(machine, units);
+    copy_states(machine.call("sample", {}, settings.text(), hooks), states, energies,
+                Shape{chains, samples}.size(), units);
+  });
+}
