@@ -41,6 +41,7 @@ target_link_options(widrow PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-function
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
 include(cmake/Kernels.cmake)
+include(cmake/Lapack.cmake)
 include(cmake/Install.cmake)
 
 if(WIDROW_PYTHON)
