@@ -1,0 +1,97 @@
+#include "models/linalg/gram.hpp"
+
+#include <algorithm>
+
+#include "support/threads.hpp"
+
+namespace widrow::detail {
+namespace {
+
+using kernels::Panel;
+
+/// The rows of one task: their strips stay in the second-level cache.
+constexpr std::size_t band = 4 * Panel::unit;
+/// Threads get sums of their own up to this many elements; a larger sum is shared out itself.
+constexpr std::size_t private_sum = 150'000;
+constexpr std::size_t most_parts = 16;
+/// Copying an element takes about as long as this many multiply-adds.
+constexpr double copy_work = 16;
+
+}  // namespace
+
+void update_from_panel(const Panel::Update& update, std::size_t rows) {
+  const double work = static_cast<double>(rows * update.columns * update.depth);
+  parallel_ranges(rows, rows > 10 * band ? band : band / 2, work,
+                  [&](std::size_t first, std::size_t last) {
+                    kernels::use<Panel>().update(update, first, last);
+                  });
+}
+
+void add_gram(kernels::Strided<double> x, std::size_t rows, Matrix<double>& gram) {
+  const std::size_t n = gram.columns();
+  Scratch scratch;
+  double* packed = scratch.take<double>(std::min(rows, Panel::depth) * round_up(n, Panel::unit));
+  for (std::size_t k = 0; k < rows; k += Panel::depth) {
+    if (k > 0) poll();
+    const std::size_t depth = std::min(Panel::depth, rows - k);
+    parallel_ranges(n, 2 * band, 2 * copy_work * static_cast<double>(depth * n),
+                    [&](std::size_t j, std::size_t end) {
+                      kernels::use<Panel>().pack(
+                          {x.data + k * x.row + j * x.column, x.row, x.column}, depth, end - j,
+                          packed + j * depth);
+                    });
+    update_from_panel({packed, depth, n, gram.data(), gram.stride(), 1}, gram.rows());
+  }
+}
+
+Matrix<double> sum_over_rows(std::size_t rows, double row_work, std::size_t height,
+                             std::size_t width,
+                             FunctionRef<void(std::size_t, std::size_t, Matrix<double>&)> add) {
+  const double work = row_work * static_cast<double>(rows);
+  const std::size_t blocks = (rows + Panel::depth - 1) / Panel::depth;
+  const bool split = height * width <= private_sum && work >= parallel_from;
+  const std::size_t parts = split ? std::clamp<std::size_t>(blocks / 4, 1, most_parts) : 1;
+  std::vector<Matrix<double>> sums(parts);
+  parallel_for(parts, work, [&](std::size_t part) {
+    sums[part] = Matrix<double>::aligned(height, width);
+    for (std::size_t b = blocks * part / parts; b < blocks * (part + 1) / parts; ++b) {
+      poll();
+      add(b * Panel::depth, std::min(Panel::depth, rows - b * Panel::depth), sums[part]);
+    }
+  });
+  for (std::size_t part = 1; part < parts; ++part) {
+    dense<double>().add_scaled(sums[0].data(), 1, sums[part].data(), sums[0].size());
+  }
+  return std::move(sums[0]);
+}
+
+Matrix<double> gram_of(RowSource x, std::size_t rows, std::size_t columns, std::size_t height) {
+  const double read_work = 2 * copy_work * static_cast<double>(columns);
+  const auto add = [&](std::size_t first, std::size_t count, Matrix<double>& sum) {
+    Scratch scratch;
+    double* block = scratch.take<double>(count * columns);
+    parallel_ranges(count, Panel::unit, read_work * static_cast<double>(count),
+                    [&](std::size_t i, std::size_t end) {
+                      x(first + i, end - i, block + i * columns, columns);
+                    });
+    add_gram({block, columns}, count, sum);
+  };
+  return sum_over_rows(rows, read_work + static_cast<double>(height * columns), height, columns,
+                       add);
+}
+
+void mirror(Matrix<double>& symmetric) {
+  constexpr std::size_t side = 16;
+  const std::size_t n = symmetric.rows();
+  for (std::size_t i = 0; i < n; i += side) {
+    const std::size_t end = std::min(n, i + side);
+    for (std::size_t r = i; r < end; ++r) {
+      for (std::size_t s = i; s < r; ++s) symmetric[r][s] = symmetric[s][r];
+    }
+    if (end == n) return;
+    dense<double>().transpose(symmetric[i] + end, symmetric.stride(), side, n - end,
+                              symmetric[end] + i, symmetric.stride());
+  }
+}
+
+}  // namespace widrow::detail
