@@ -231,24 +231,25 @@ class Model:
 
     def _call(self, operation: str, arrays: dict[str, Any], **arguments: Any) -> dict[str, Array]:
         """Runs one of the core's operations. Arrays that are None are left out."""
-        core = self._fitted()
-        if self._changed:
-            self._sync_for_use()
+        core = self._in_use()
         self._check_columns(arrays.get("X"))
         return core.call(operation, arrays, _options.to_json(arguments))
 
-    def _sync_for_use(self) -> None:
-        """Options that only a new fit can apply do not stop the fitted model being used."""
-        options = self._core_options()
-        for name in self._changed:
-            try:
-                self._fitted().set_options(_options.to_json({name: options[name]}))
-            except ValueError as error:
-                if "cannot change once" not in str(error):
-                    raise
-            else:
-                self.__dict__["_changed"] = self._changed - {name}
-        self._adopt(self._fitted(), self._changed)
+    def _in_use(self) -> _core.Model:
+        """`_synced`, except that options which only a new fit can apply wait for it."""
+        core = self._fitted()
+        if waiting := self._changed:
+            options = self._core_options()
+            # Together first, since one may be valid only with another.
+            for names in (waiting, *({name} for name in sorted(waiting))):
+                try:
+                    core.set_options(_options.to_json({name: options[name] for name in names}))
+                    waiting -= names
+                except ValueError as error:
+                    if "cannot change once" not in str(error):
+                        raise
+            self._adopt(core, waiting)
+        return core
 
     def _apply(self, operation: str, X: object, **arguments: Any) -> Array:
         """The lone result of an operation on the patterns `X`."""
@@ -260,7 +261,7 @@ class Model:
 
     def _array(self, name: str) -> Array:
         """A learned array. It is a copy, so writing to it is refused rather than lost."""
-        core = self._fitted()
+        core = self._in_use()
         if name not in core.array_names():
             raise AttributeError(f"with these options, a {type(self).__name__} has no {name}_")
         array = core.array(name)

@@ -14,11 +14,7 @@ void Model::State::persist(Archive& archive) {
     contents.dtype = bits == 32 ? DType::f32 : DType::f64;
     impl = make(contents.dtype);
   }
-  archive("n_inputs", impl->inputs);
-  archive.require(impl->inputs > 0 && impl->inputs >> 31 == 0, "n_inputs");
-  detail::persist(archive, impl->report);
-  impl->persist(archive);
-  if (archive.loading()) impl->fitted = true;
+  persist_fitted(archive, *impl);
 }
 
 std::vector<std::byte> Model::to_bytes() const {

@@ -25,14 +25,6 @@ constexpr std::size_t history = 1000;
 /// A fall of the error by less than this share is no progress.
 constexpr double least_progress = 1e-4;
 
-double power(double base, std::size_t exponent) {
-  double result = 1;
-  for (; exponent > 0; exponent /= 2, base *= base) {
-    if (exponent % 2 == 1) result *= base;
-  }
-  return result;
-}
-
 double decayed(const Schedule& s, std::size_t epochs) {
   const std::size_t periods = epochs / s.every;
   const double fall = s.decay * static_cast<double>(periods);
@@ -41,6 +33,14 @@ double decayed(const Schedule& s, std::size_t epochs) {
 }
 
 }  // namespace
+
+double power(double base, std::size_t exponent) {
+  double result = 1;
+  for (; exponent > 0; exponent /= 2, base *= base) {
+    if (exponent % 2 == 1) result *= base;
+  }
+  return result;
+}
 
 double rate_at(const LearningRate& rate, std::size_t epochs, double automatic) {
   if (const auto* constant = std::get_if<double>(&rate)) return *constant;
@@ -53,7 +53,8 @@ double rate_at(const LearningRate& rate, std::size_t epochs, double automatic) {
 
 std::size_t Epochs::begin(Report& report, const Session& session, const StoppingRule& rule) {
   auto& errors = report.errors;
-  if (errors.size() >= 2 * history) errors.erase(errors.begin(), errors.end() - history);
+  if (errors.size() >= 2 * history && !session.resumed)
+    errors.erase(errors.begin(), errors.end() - history);
   if (session.epochs == 1) errors.reserve(2 * history);  // single steps never allocate again
   report.stop = Stop::budget;
   return session.epochs.value_or(rule.max_epochs);

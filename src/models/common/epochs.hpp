@@ -33,6 +33,9 @@ void describe_shared(Fields& fields, Options& o) {
     fields("n_threads", o.n_threads, {.low = 1, .high = 1024});
 }
 
+/// By repeated squaring, which unlike std::pow gives the same bits everywhere.
+double power(double base, std::size_t exponent);
+
 /// The rate for the epoch that follows `epochs` others; `automatic` stands in for "auto".
 double rate_at(const LearningRate& rate, std::size_t epochs, double automatic);
 

@@ -28,7 +28,10 @@ Shape Impl::prediction_shape(std::size_t /*rows*/) const { lacks(kind, "predict"
 
 void Impl::predict(const View& /*x*/, void* /*y*/) const { lacks(kind, "predict"); }
 
-void persist(Archive& archive, Report& report) {
+void persist_fitted(Archive& archive, Impl& impl) {
+  archive("n_inputs", impl.inputs);
+  archive.require(impl.inputs > 0 && impl.inputs >> 31 == 0, "n_inputs");
+  Report& report = impl.report;
   archive.nested("report", [&] {
     archive("stop", report.stop);
     archive.require(report.stop <= Stop::solved, "stop");
@@ -42,6 +45,8 @@ void persist(Archive& archive, Report& report) {
     archive("error", error);
     if (archive.loading() && error) report.errors = {*error};
   });
+  impl.persist(archive);
+  if (archive.loading()) impl.fitted = true;
 }
 
 std::vector<Kind>& kinds() {

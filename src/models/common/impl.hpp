@@ -21,6 +21,8 @@ struct Session {
   FunctionRef<bool(const Progress&)> on_epoch;
   /// Whether anyone listens to on_epoch.
   bool watched;
+  /// A later part of a call that is run in parts, so the report keeps all its errors.
+  bool resumed = false;
 };
 
 class Impl {
@@ -63,7 +65,8 @@ class Impl {
   Report report;
 };
 
-void persist(Archive& archive, Report& report);
+/// All that a file holds of a fitted model but its precision, which says what `impl` to make.
+void persist_fitted(Archive& archive, Impl& impl);
 
 struct Kind {
   std::string_view name;
