@@ -5,13 +5,17 @@ from ._core import version as _version
 from ._errors import ConvergenceWarning, DivergenceError, NotFittedError
 from ._model import Model, load
 from ._report import Progress, Report
+from .mlp import MLP, MLPClassifier, MLPRegressor
 from .perceptron import Perceptron
 
 __version__ = _version()
 
 __all__ = [
+    "MLP",
     "ConvergenceWarning",
     "DivergenceError",
+    "MLPClassifier",
+    "MLPRegressor",
     "Model",
     "NotFittedError",
     "Perceptron",

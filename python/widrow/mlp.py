@@ -1,0 +1,338 @@
+"""Multilayer networks, trained by back-propagation or by evolution."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
+
+from ._model import Model
+from ._supervised import Classifier, Regressor
+from ._types import Array, ArrayLike, Callback, LearningRate, Seed
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+Activation: TypeAlias = Literal["logistic", "tanh", "scaled_tanh", "relu", "linear"]
+Output: TypeAlias = Activation | Literal["softmax"]
+Loss: TypeAlias = Literal["squared", "cross_entropy"]
+Solver: TypeAlias = Literal["sgd", "adam", "rprop", "lbfgs", "evolve"]
+Masks: TypeAlias = "Sequence[ArrayLike | None] | None"
+
+
+class _Layers(Model):
+    """What the three classes can tell of their layers."""
+
+    def hidden_activations(self, X: ArrayLike) -> list[Array]:
+        """(rows, units) for each hidden layer."""
+        return list(self._call("hidden_activations", {"X": X}).values())
+
+    def jacobian(self, X: ArrayLike) -> Array:
+        """d output / d input in the caller's units: (rows, outputs, inputs).
+
+        If `y` was one-dimensional, the axis of the outputs is left out.
+        """
+        return self._apply("jacobian", X)
+
+    def _each_layer(self, stem: str) -> list[Array]:
+        return [self._array(n) for n in self._fitted().array_names() if n.startswith(stem)]
+
+    @property
+    def weights_(self) -> list[Array]:
+        """(outputs, inputs) for each layer. With ``scale=True`` they act on the scaled inputs."""
+        return self._each_layer("weights.")
+
+    @property
+    def biases_(self) -> list[Array]:
+        """(outputs,) for each layer; zeros with ``bias=False``."""
+        return self._each_layer("biases.")
+
+    @property
+    def parameters_(self) -> Array:
+        """One flat vector: each layer's weights row by row, then its biases. It can be set."""
+        return self._array("parameters")
+
+    @parameters_.setter
+    def parameters_(self, values: ArrayLike) -> None:
+        self._synced().set_array("parameters", values)
+
+
+class _Mapping(_Layers, Regressor):
+    """A network that learns numeric targets."""
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        validation: tuple[ArrayLike, ArrayLike] | None = None,
+    ) -> Self:
+        """Learns afresh from `X` (rows, inputs) and `y` (rows,) or (rows, outputs).
+
+        With ``validation=(X_val, y_val)``, ``patience`` watches the error on those rows, and the
+        model ends with the weights that did best on them.
+        """
+        return self._fit(_data(X, y, sample_weight, validation))
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        epochs: int | None = 1,
+        sample_weight: ArrayLike | None = None,
+        *,
+        validation: tuple[ArrayLike, ArrayLike] | None = None,
+    ) -> Self:
+        """Goes on for exactly `epochs`, or with None until ``tol`` or a further ``max_epochs``."""
+        return self._partial_fit(_data(X, y, sample_weight, validation), epochs)
+
+    def loss_and_gradient(
+        self,
+        parameters: ArrayLike,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+    ) -> tuple[float, Array]:
+        """What the solvers minimise, at a vector like ``parameters_``, and its gradient.
+
+        The loss is the mean over rows of half the squared error, or of the cross-entropy, plus
+        the weight decay. The signature suits ``scipy.optimize.minimize(..., jac=True)``.
+        """
+        arrays = {"parameters": parameters, **_data(X, y, sample_weight, None)}
+        results = self._call("loss_and_gradient", arrays)
+        return float(results["loss"]), results["gradient"].astype(float, copy=False)
+
+
+def _data(X: Any, y: Any, sample_weight: Any, validation: tuple[Any, Any] | None) -> dict[str, Any]:
+    arrays = {"X": X, "y": y, "sample_weight": sample_weight}
+    if validation is not None:
+        arrays["X_val"], arrays["y_val"] = validation
+    return arrays
+
+
+class MLP(_Mapping, kind="MLP"):
+    """A multilayer network. The defaults are the paper's online rule (Abdi 4.1-4.15).
+
+    Parameters
+    ----------
+    hidden : sequence of int
+        The units of each hidden layer.
+    activation : {"logistic", "tanh", "scaled_tanh", "relu", "linear"}, or one for each layer
+        "scaled_tanh" is 1.716 tanh(2x/3).
+    output : one of those, or "softmax"
+    loss : {"squared", "cross_entropy"}
+    solver : {"sgd", "adam", "rprop", "lbfgs", "evolve"}
+        The last three take the whole set, so their epoch is one step or one generation.
+    learning_rate : float, "auto", schedule, or one rate an epoch
+        A step of "sgd" is this times the gradient of half the squared error, averaged over the
+        batch. For "rprop" it is the first step size.
+    batch_size : int or None
+        None is the whole set.
+    momentum, nesterov
+        For "sgd".
+    beta1, beta2, epsilon
+        For "adam".
+    weight_decay : float or "auto"
+        Adds half of this times the sum of the squared weights to the loss.
+    mutation_rate, mutation_size, n_mutants, adapt_mutation
+        For "evolve": the chance that a weight mutates, the deviation of the change, the mutants
+        of a generation, and whether the deviation adjusts itself.
+    init_range : float or None
+        First weights are uniform on (-r, r); by default r = sqrt(6 / (inputs + outputs)).
+    fixed, removed : for each layer, a boolean mask shaped as its weights, or None
+        Connections that keep their weight, and connections held at zero. Setting `removed` on a
+        fitted model lesions it.
+    validation_fraction : float
+        The share of rows held out for `patience` to watch. The best weights are restored.
+    max_epochs, tol, patience
+        Training stops when the mean squared error, or mean cross-entropy, is at most `tol`, or
+        after `patience` epochs without progress.
+    shuffle, bias, scale, random_state, n_threads, callback, verbose
+        As for every model.
+
+    Attributes
+    ----------
+    weights_, biases_ : list of ndarray
+    parameters_ : ndarray
+    report_ : Report
+
+    Examples
+    --------
+    >>> import widrow as wr
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> net = wr.MLP(hidden=(4,), random_state=1).fit(X, [0, 1, 1, 0])
+    >>> net.predict(X).round()
+    array([0., 1., 1., 0.])
+    """
+
+    def __init__(
+        self,
+        hidden: int | Sequence[int] = (4,),
+        *,
+        activation: Activation | Sequence[Activation] = "logistic",
+        output: Output = "logistic",
+        loss: Loss = "squared",
+        solver: Solver = "sgd",
+        learning_rate: LearningRate = "auto",
+        batch_size: int | None = 1,
+        momentum: float = 0.0,
+        nesterov: bool = False,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        weight_decay: float | Literal["auto"] = 0.0,
+        mutation_rate: float = 0.1,
+        mutation_size: float = 0.05,
+        n_mutants: int = 1,
+        adapt_mutation: bool = False,
+        init_range: float | None = None,
+        fixed: Masks = None,
+        removed: Masks = None,
+        validation_fraction: float = 0.0,
+        max_epochs: int = 10000,
+        tol: float | None = 0.001,
+        patience: int | None = None,
+        shuffle: bool = True,
+        bias: bool = True,
+        scale: bool = False,
+        random_state: Seed = None,
+        n_threads: int | None = None,
+        callback: Callback | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    @classmethod
+    def from_weights(
+        cls,
+        weights: Sequence[ArrayLike],
+        biases: Sequence[ArrayLike] | None = None,
+        **options: Any,
+    ) -> MLP:
+        """A fitted network from each layer's weights (outputs, inputs) and biases (outputs,)."""
+        if any(np.ndim(layer) != 2 for layer in weights) or not len(weights):
+            raise ValueError("weights must be a list with one (outputs, inputs) array a layer")
+        if biases is not None and len(biases) != len(weights):
+            raise ValueError(
+                f"there are {len(weights)} layers of weights, but {len(biases)} biases"
+            )
+        options.setdefault("hidden", tuple(np.shape(layer)[0] for layer in weights[:-1]))
+        arrays = {f"weights.{k}": layer for k, layer in enumerate(weights)}
+        if biases is not None:
+            arrays |= {f"biases.{k}": layer for k, layer in enumerate(biases)}
+        return cls(**options)._assign(arrays)
+
+
+class MLPRegressor(_Mapping, kind="MLPRegressor"):
+    """A network for numeric targets, with defaults that work on raw tables.
+
+    It takes the options of `MLP`. Inputs and targets are scaled, so errors in `report_` and
+    `tol` are shares of the targets' variance; predictions are in the caller's units.
+
+    Examples
+    --------
+    >>> import numpy as np, widrow as wr
+    >>> X = np.random.default_rng(0).uniform(0, 1000, (500, 2))
+    >>> y = X[:, 0] * X[:, 1]
+    >>> wr.MLPRegressor(random_state=0).fit(X, y).score(X, y) > 0.99
+    True
+    """
+
+    def __init__(
+        self,
+        hidden: int | Sequence[int] = (128,),
+        *,
+        activation: Activation | Sequence[Activation] = "relu",
+        output: Output = "linear",
+        loss: Loss = "squared",
+        solver: Solver = "adam",
+        learning_rate: LearningRate = "auto",
+        batch_size: int | None = 192,
+        momentum: float = 0.0,
+        nesterov: bool = False,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        weight_decay: float | Literal["auto"] = "auto",
+        mutation_rate: float = 0.1,
+        mutation_size: float = 0.05,
+        n_mutants: int = 1,
+        adapt_mutation: bool = False,
+        init_range: float | None = None,
+        fixed: Masks = None,
+        removed: Masks = None,
+        validation_fraction: float = 0.0,
+        max_epochs: int = 200,
+        tol: float | None = None,
+        patience: int | None = 10,
+        shuffle: bool = True,
+        bias: bool = True,
+        scale: bool = True,
+        random_state: Seed = None,
+        n_threads: int | None = None,
+        callback: Callback | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+
+class MLPClassifier(_Layers, Classifier, kind="MLPClassifier"):
+    """A network for labels of any type, with defaults that work on raw tables.
+
+    It takes the options of `MLP`. It has an output for each class, or one for two classes.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+
+    Examples
+    --------
+    >>> import widrow as wr
+    >>> X = [[150, 0.1], [155, 0.2], [180, 0.8], [185, 0.9]]
+    >>> model = wr.MLPClassifier(random_state=0).fit(X, ["low", "low", "high", "high"])
+    >>> model.predict([[152, 0.1], [190, 0.7]]).tolist()
+    ['low', 'high']
+    """
+
+    def __init__(
+        self,
+        hidden: int | Sequence[int] = (128,),
+        *,
+        activation: Activation | Sequence[Activation] = "relu",
+        output: Output = "softmax",
+        loss: Loss = "cross_entropy",
+        solver: Solver = "adam",
+        learning_rate: LearningRate = "auto",
+        batch_size: int | None = 192,
+        momentum: float = 0.0,
+        nesterov: bool = False,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        weight_decay: float | Literal["auto"] = "auto",
+        mutation_rate: float = 0.1,
+        mutation_size: float = 0.05,
+        n_mutants: int = 1,
+        adapt_mutation: bool = False,
+        init_range: float | None = None,
+        fixed: Masks = None,
+        removed: Masks = None,
+        validation_fraction: float = 0.0,
+        max_epochs: int = 200,
+        tol: float | None = None,
+        patience: int | None = 10,
+        shuffle: bool = True,
+        bias: bool = True,
+        scale: bool = True,
+        random_state: Seed = None,
+        n_threads: int | None = None,
+        callback: Callback | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """The probability of each class: (rows, classes)."""
+        return self._apply("predict_proba", X)

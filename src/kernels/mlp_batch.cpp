@@ -1,0 +1,188 @@
+// A block of patterns through a network, by matrix products.
+#include "kernels/dense.hpp"
+#include "kernels/mlp_rows.hpp"
+
+namespace widrow::kernels {
+
+namespace {
+
+template <class T>
+WIDROW_INLINE void multiply(const Product<T>& product, T* work) {
+  Compiled<Dense<T>, Path::WIDROW_PATH>::table.multiply(product, work);
+}
+
+template <class T>
+WIDROW_INLINE T* rows_of(Block<T> block, const Layer& layer) {
+  return block.values + block.rows * layer.units_before + block.first * layer.pitch;
+}
+
+template <class T>
+constexpr size_t whole_vectors(size_t n) {
+  return (n + lanes<T> - 1) / lanes<T> * lanes<T>;
+}
+
+template <class T>
+void gather(const Layer& first, const Columns<T>& x, const std::uint32_t* order, size_t rows,
+            T* to) {
+  constexpr size_t ahead = 4;
+  for (size_t r = 0; r < rows; ++r, to += first.input_pitch) {
+    if (order != nullptr && r + ahead < rows) {
+      const T* next = x.rows + order[r + ahead] * first.inputs;
+      for (size_t i = 0; i < lesser(first.inputs, 8 * line<T>); i += line<T>)
+        __builtin_prefetch(next + i);
+    }
+    scaled_row(x, order != nullptr ? order[r] : r, first.inputs, to);
+  }
+}
+
+template <class T>
+void forward(const Network& net, const T* parameters, const T* x, size_t x_row, size_t rows,
+             Block<T> units, T* work) {
+  for (size_t l = 0; l < net.depth; ++l) {
+    const Layer& layer = net.layers[l];
+    T* sums = rows_of(units, layer);
+    if (layer.by_output || rows == 1) {
+      for (size_t r = 0; r < rows; ++r)
+        layer_sums(layer, parameters, x + r * x_row, sums + r * layer.pitch);
+    } else {
+      multiply<T>({rows,
+                   whole_vectors<T>(layer.outputs),
+                   layer.inputs,
+                   {x, x_row},
+                   {parameters + layer.weights, layer.pitch},
+                   sums,
+                   layer.pitch,
+                   parameters + layer.bias},
+                  work);
+    }
+    for (size_t r = 0; l + 1 < net.depth && r < rows; ++r)
+      activate_row(layer, sums + r * layer.pitch);
+    x = sums;
+    x_row = layer.pitch;
+  }
+}
+
+template <class T>
+WIDROW_INLINE void activate_output(const Layer& layer, T* row) {
+  if (layer.unit == Unit::softmax) {
+    static_cast<void>(Softmax<T>(row, layer.outputs, row));
+  } else {
+    activate_row(layer, row);
+  }
+}
+
+template <class T>
+void respond(const Network& net, Block<T> units, size_t rows, bool raw, T* y) {
+  const Layer& layer = net.layers[net.depth - 1];
+  const size_t n = layer.outputs;
+  const bool joint = layer.unit == Unit::softmax;
+  T* row = rows_of(units, layer);
+  for (size_t r = 0; r < rows; ++r, row += layer.pitch) {
+    if (!raw && (joint || rows == 1)) activate_output(layer, row);
+    if (n == 1) {
+      y[r] = *row;
+    } else {
+      for_vectors<T>(n, [=](size_t i, auto part) { part.store(y + r * n + i, load(row + i)); });
+    }
+  }
+  if (raw || joint || rows == 1) return;
+  // Packed, the outputs of several rows share a vector.
+  with_unit(layer.unit, [&]<class F>(F) {
+    for_vectors<T>(rows * n,
+                   [=](size_t i, auto part) { part.store(y + i, F::of(part.load(y + i))); });
+  });
+}
+
+template <class T>
+void judge(const Network& net, const Lesson<T>& lesson, const std::uint32_t* order, size_t rows,
+           Block<T> units, T factor, Block<T> signals, T* losses) {
+  const Layer& layer = net.layers[net.depth - 1];
+  T* spare = rows_of(signals, layer) + signals.rows * layer.pitch;
+  for (size_t r = 0; r < rows; ++r) {
+    T* row = rows_of(signals, layer) + r * layer.pitch;
+    scaled_row(lesson.y, order[r], layer.outputs, row);
+    const T weight = weight_of(lesson, order[r]);
+    PartialSums<T> loss;
+    judge_row(net, rows_of(units, layer) + r * layer.pitch, row, weight, weight * factor, loss,
+              spare);
+    losses[r] = loss.total();
+  }
+}
+
+template <class T>
+void seed(const Network& net, Block<T> units, size_t rows, Block<T> signals) {
+  const Layer& layer = net.layers[net.depth - 1];
+  T* o = rows_of(units, layer);
+  T* row = rows_of(signals, layer);
+  for (; rows > 0; --rows, o += layer.pitch) {
+    activate_output(layer, o);
+    for (size_t k = 0; k < layer.outputs; ++k, row += layer.pitch) {
+      for (size_t i = 0; i < layer.pitch; i += lanes<T>) store(row + i, Vec<T>(0));
+      row[k] = 1;
+      layer.unit == Unit::softmax ? through_softmax(o, layer.outputs, row)
+                                  : derive_row(layer, o, row);
+    }
+  }
+}
+
+template <class T>
+void backward(const Network& net, const T* parameters, Block<T> units, size_t rows, size_t repeat,
+              Block<T> signals, T* work) {
+  for (size_t l = net.depth - 1; l > 0; --l) {
+    const Layer& layer = net.layers[l];
+    const Layer& below = net.layers[l - 1];
+    const T* w = parameters + layer.weights;
+    T* row = rows_of(signals, below);
+    multiply<T>({rows * repeat,
+                 layer.by_output ? whole_vectors<T>(layer.inputs) : layer.inputs,
+                 layer.outputs,
+                 {rows_of(signals, layer), layer.pitch},
+                 layer.by_output ? Strided<T>{w, layer.input_pitch} : Strided<T>{w, 1, layer.pitch},
+                 row,
+                 below.pitch},
+                work);
+    const T* h = rows_of(units, below);
+    for (size_t r = 0; r < rows; ++r, h += below.pitch) {
+      for (size_t k = 0; k < repeat; ++k, row += below.pitch) derive_row(below, h, row);
+    }
+  }
+}
+
+template <class T>
+void accumulate(const Network& net, const T* x, Block<T> units, Block<T> signals, size_t rows,
+                T* into, bool add, size_t part, size_t parts, T* work) {
+  const T one = 1;
+  const auto sum_rows = [&](size_t m, size_t n, Strided<T> a, Strided<T> b, T* c, size_t c_row) {
+    multiply<T>({m, whole_vectors<T>(n), rows, a, b, c, c_row, add ? c : nullptr, c_row}, work);
+  };
+  for (size_t l = 0; l < net.depth; ++l) {
+    const Layer& layer = net.layers[l];
+    const T* in = l == 0 ? x : rows_of(units, net.layers[l - 1]);
+    const T* out = rows_of(signals, layer);
+    const size_t height = layer.by_output ? layer.outputs : layer.inputs;
+    const size_t from = height * part / parts;
+    const size_t count = height * (part + 1) / parts - from;
+    T* w = into + layer.weights;
+    if (layer.by_output) {
+      sum_rows(count, layer.inputs, {out + from, 1, layer.pitch}, {in, layer.input_pitch},
+               w + from * layer.input_pitch, layer.input_pitch);
+    } else {
+      sum_rows(count, layer.outputs, {in + from, 1, layer.input_pitch}, {out, layer.pitch},
+               w + from * layer.pitch, layer.pitch);
+    }
+    if (net.bias && part == 0) {
+      sum_rows(1, layer.outputs, {&one, 0, 0}, {out, layer.pitch}, into + layer.bias, layer.pitch);
+    }
+  }
+}
+
+template <class T>
+constexpr Mlp<T> mlp{gather<T>, forward<T>,  respond<T>,   judge<T>,
+                     seed<T>,   backward<T>, accumulate<T>};
+
+}  // namespace
+
+WIDROW_KERNEL_TABLE(Mlp<float>) = mlp<float>;
+WIDROW_KERNEL_TABLE(Mlp<double>) = mlp<double>;
+
+}  // namespace widrow::kernels

@@ -1,0 +1,69 @@
+// Where a network's parameters lie in its one flat array: all weights, then all biases.
+#pragma once
+
+#include <widrow/mlp.hpp>
+
+#include "kernels/mlp.hpp"
+
+namespace widrow::detail {
+
+template <class T>
+class Layout {
+ public:
+  Layout() = default;
+  Layout(const MLPOptions& options, std::size_t inputs, std::size_t outputs);
+
+  [[nodiscard]] kernels::Network network() const {
+    return {layers_.data(), layers_.size(), cross_entropy_, bias_};
+  }
+  [[nodiscard]] const std::vector<kernels::Layer>& layers() const { return layers_; }
+  [[nodiscard]] const kernels::Layer& first() const { return layers_.front(); }
+  [[nodiscard]] const kernels::Layer& last() const { return layers_.back(); }
+  /// The length of the array, padding included, and of its weights.
+  [[nodiscard]] std::size_t size() const { return last().bias + last().pitch; }
+  [[nodiscard]] std::size_t weights_size() const { return first().bias; }
+  /// The number of parameters.
+  [[nodiscard]] std::size_t count() const { return count_; }
+  /// The length of one pattern's activations, padding included.
+  [[nodiscard]] std::size_t units() const { return last().units_before + last().pitch; }
+  /// What a row's loss is divided by to give the reported error.
+  [[nodiscard]] double error_terms() const {
+    return cross_entropy_ && last().unit == kernels::Unit::softmax
+               ? 1
+               : static_cast<double>(last().outputs);
+  }
+
+  /// Calls `visit(place, layer)` for each parameter in the order that users see: layer by layer,
+  /// the weights row by row and then the biases.
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    for (const kernels::Layer& layer : layers_) {
+      for (std::size_t j = 0; j < layer.outputs; ++j) {
+        for (std::size_t i = 0; i < layer.inputs; ++i) visit(place(layer, j, i), layer);
+      }
+      for (std::size_t j = 0; bias_ && j < layer.outputs; ++j) visit(layer.bias + j, layer);
+    }
+  }
+  static std::size_t place(const kernels::Layer& layer, std::size_t output, std::size_t input) {
+    return layer.weights +
+           (layer.by_output ? output * layer.input_pitch + input : input * layer.pitch + output);
+  }
+
+  /// Between the array and `count()` values in the users' order, `stride` apart.
+  void read(const T* array, T* flat, std::size_t stride = 1) const;
+  void write(const T* flat, T* array, std::size_t stride = 1) const;
+
+  /// (outputs, inputs)
+  [[nodiscard]] View weights(const T* array, std::size_t layer) const;
+  [[nodiscard]] View biases(const T* array, std::size_t layer) const;
+  /// From row-major (outputs, inputs).
+  void set_weights(T* array, std::size_t layer, const T* values) const;
+
+ private:
+  std::vector<kernels::Layer> layers_;
+  std::size_t count_ = 0;
+  bool cross_entropy_ = false;
+  bool bias_ = true;
+};
+
+}  // namespace widrow::detail

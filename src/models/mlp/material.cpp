@@ -1,0 +1,97 @@
+#include "models/mlp/material.hpp"
+
+#include <cmath>
+
+#include "models/mlp/options.hpp"
+
+namespace widrow::detail {
+namespace {
+
+template <class T>
+double largest(const T* values, std::size_t n) {
+  const auto [low, high] = std::minmax_element(values, values + n);
+  return std::max(std::abs(*low), std::abs(*high));
+}
+
+}  // namespace
+
+template <class T>
+void Material<T>::expect_reachable(Activation output, std::string_view name) {
+  if (reachable_ == output || output == Activation::linear) return;
+  constexpr T unbounded = std::numeric_limits<T>::infinity();
+  const bool odd = output == Activation::tanh || output == Activation::scaled_tanh;
+  const T high = output == Activation::scaled_tanh ? T(1.716)
+                 : output == Activation::relu      ? unbounded
+                                                   : 1;
+  const T low = odd ? -high : 0;
+  const T slack = 4 * std::numeric_limits<float>::epsilon();  // for targets that were computed
+  const std::size_t width = examples.outputs;
+  const T* end = examples.y + examples.rows * width;
+  const T* bad =
+      std::find_if(examples.y, end, [=](T y) { return y < low - slack || y > high + slack; });
+  if (bad != end) {
+    const View y(examples.y, {examples.rows, width});
+    refuse(position(y, name, bad - examples.y), " is ", *bad, ", but a \"",
+           names_of(output).at(static_cast<std::size_t>(output)), "\" output stays between ", low,
+           " and ", high,
+           R"(; rescale the targets, or use output="linear", MLPRegressor or MLPClassifier)");
+  }
+  for (std::size_t r = 0; output == Activation::softmax && width > 1 && r < examples.rows; ++r) {
+    const double sum = std::accumulate(examples.y + r * width, examples.y + (r + 1) * width, 0.0);
+    if (std::abs(sum - 1) > 1e-3) {
+      refuse(
+          name, " at row ", r, " adds up to ", sum,
+          R"(, but "softmax" outputs add up to 1; use output="logistic" for independent targets)");
+    }
+  }
+  reachable_ = output;
+}
+
+template <class T>
+const Scaler<T>& Material<T>::x_scaler(bool center) {
+  Scaler<T>& scaler = x_scalers_.at(center ? 1 : 0);
+  if (!scaler) scaler.fit(examples.x, examples.rows, examples.inputs, examples.weights, center);
+  return scaler;
+}
+
+template <class T>
+const Scaler<T>& Material<T>::y_scaler(bool center) {
+  Scaler<T>& scaler = y_scalers_.at(center ? 1 : 0);
+  if (!scaler) scaler.fit(examples.y, examples.rows, examples.outputs, examples.weights, center);
+  return scaler;
+}
+
+template <class T>
+double Material<T>::input_power() {
+  if (!input_power_) {
+    double sum = 0;
+    double total = 0;
+    for (std::size_t r = 0; r < examples.rows; ++r) {
+      const T* row = examples.x + r * examples.inputs;
+      const double weight = examples.weights != nullptr ? examples.weights[r] : 1;
+      sum += weight * dense<T>().dot(row, row, examples.inputs);
+      total += weight;
+    }
+    input_power_ = sum / total;
+  }
+  return *input_power_;
+}
+
+template <class T>
+double Material<T>::mean_weight() const {
+  if (examples.weights == nullptr) return 1;
+  return std::accumulate(examples.weights, examples.weights + examples.rows, 0.0) /
+         static_cast<double>(examples.rows);
+}
+
+template <class T>
+bool Material<T>::beyond_data(double error) const {
+  const double size = std::max({1.0, largest(examples.x, examples.rows * examples.inputs),
+                                largest(examples.y, examples.rows * examples.outputs)});
+  return !(error / size / size < runaway);
+}
+
+template class Material<float>;
+template class Material<double>;
+
+}  // namespace widrow::detail

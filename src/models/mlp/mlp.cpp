@@ -1,0 +1,206 @@
+#include "models/mlp/mlp.hpp"
+
+#include <cmath>
+
+#include "models/mlp/trainer.hpp"
+
+namespace widrow::detail {
+namespace {
+
+using Masks = decltype(MLPOptions::fixed);
+
+/// The streams of one seed. Trainer draws the validation rows from the fourth.
+enum : std::uint8_t { weights_index, order_index, mutation_index };
+
+std::size_t state_arrays(const MLPOptions& options) {
+  switch (options.solver) {
+    case Solver::sgd: return options.momentum > 0 ? 1 : 0;
+    case Solver::lbfgs: return 2 * lbfgs_memory;
+    case Solver::evolve: return 0;
+    default: return 2;
+  }
+}
+
+/// Sets to zero the places in `array` that the masks mark.
+template <class T>
+void clear_marked(const Layout<T>& layout, const Masks& masks, std::string_view name, T* array) {
+  if (!masks) return;
+  if (masks->size() != layout.layers().size()) {
+    refuse(name, " must hold a mask or None for each of the ", layout.layers().size(),
+           " layers; got ", masks->size());
+  }
+  for (std::size_t l = 0; l < masks->size(); ++l) {
+    const kernels::Layer& layer = layout.layers()[l];
+    const std::optional<Connections>& mask = (*masks)[l];
+    if (!mask) continue;
+    if (mask->size() != layer.outputs ||
+        std::ranges::any_of(*mask, [&](const auto& row) { return row.size() != layer.inputs; })) {
+      refuse(name, "[", l, "] must have the shape of that layer's weights, ",
+             Shape{layer.outputs, layer.inputs});
+    }
+    for (std::size_t j = 0; j < layer.outputs; ++j) {
+      for (std::size_t i = 0; i < layer.inputs; ++i) {
+        if ((*mask)[j][i] != 0) array[Layout<T>::place(layer, j, i)] = 0;
+      }
+    }
+  }
+}
+
+template <class T>
+Buffer<T> free_parameters(const Layout<T>& layout, const MLPOptions& options) {
+  if (!options.fixed && !options.removed) return {};
+  Buffer<T> free(layout.size(), 1);
+  clear_marked(layout, options.fixed, "fixed", free.data());
+  clear_marked(layout, options.removed, "removed", free.data());
+  return free;
+}
+
+}  // namespace
+
+template <class T>
+void Mlp<T>::configure(MLPOptions changed) {
+  if (!this->fitted) {
+    options = std::move(changed);
+    return;
+  }
+  Layout<T> relaid(changed, this->inputs, this->outputs);  // the loss may have changed
+  Buffer<T> freed = free_parameters(relaid, changed);
+  const bool restart =
+      changed.solver != options.solver || freed != free || changed.removed != options.removed;
+  values.resize((1 + state_arrays(changed)) * layout.size());
+  layout = std::move(relaid);
+  free = std::move(freed);
+  options = std::move(changed);
+  if (restart) weights_changed();
+}
+
+template <class T>
+void Mlp<T>::remove_connections() {
+  clear_marked(layout, options.removed, "removed", parameters());
+}
+
+template <class T>
+void Mlp<T>::weights_changed() {
+  remove_connections();
+  std::fill(values.begin() + layout.size(), values.end(), 0);
+  latest.clear();
+  steps = 0;
+}
+
+template <class T>
+void Mlp<T>::build(std::size_t n_inputs, std::size_t n_outputs) {
+  layout = Layout<T>(options, n_inputs, n_outputs);
+  const std::size_t size = (1 + state_arrays(options)) * layout.size();
+  require_memory(static_cast<double>(size * sizeof(T)), "this network, with its solver's state,",
+                 R"(use fewer hidden units, float32 data or solver "sgd")");
+  values.assign(size, 0);
+  free = free_parameters(layout, options);
+  order_stream = Stream(this->report.seed, order_index);
+  mutation_stream = Stream(this->report.seed, mutation_index);
+}
+
+template <class T>
+void Mlp<T>::prepare(Material<T>& material) {
+  const Examples<T>& examples = material.examples;
+  material.expect_reachable(options.output, "y");
+  if (!this->fitted) {
+    build(examples.inputs, examples.outputs);
+    if (options.scale) x_scaler = material.x_scaler(options.bias);
+    if (options.scale && options.output == Activation::linear)
+      y_scaler = material.y_scaler(options.bias);
+    Stream stream(this->report.seed, weights_index);
+    const kernels::Layer* current = nullptr;
+    double range = 0;
+    layout.for_each([&](std::size_t at, const kernels::Layer& layer) {
+      if (std::exchange(current, &layer) != &layer) {
+        range = options.init_range.value_or(
+            std::sqrt(6 / static_cast<double>(layer.inputs + layer.outputs)));
+      }
+      values[at] = static_cast<T>(range * (2 * stream.uniform() - 1));
+    });
+    remove_connections();
+    this->adopt_shape(examples.inputs, examples.outputs, examples.flat);
+  }
+  if (basis.total_weight == 0) {
+    basis.mean_weight = material.mean_weight();
+    basis.total_weight = basis.mean_weight * static_cast<double>(examples.rows);
+  }
+  if (basis.input_power < 0 && options.solver == Solver::sgd &&
+      std::holds_alternative<Auto>(options.learning_rate)) {
+    basis.input_power =
+        x_scaler ? static_cast<double>(this->inputs) : std::min(material.input_power(), 1e300);
+  }
+}
+
+template <class T>
+void Mlp<T>::train(const Inputs& data, const Session& session) {
+  if (!data.find("X_val") && !data.find("y_val")) return Supervised<T>::train(data, session);
+  data.allow({"X", "y", "sample_weight", "X_val", "y_val"});
+  if (options.validation_fraction > 0)
+    refuse("give validation data or validation_fraction, not both");
+  Scratch scratch;
+  const Examples<T> examples = this->read_examples(data, data.at("y"), scratch);
+  const View& x = data.at("X_val");
+  expect_width(x, "X_val", examples.inputs, this->kind);
+  expect_shape(data.at("y_val"), "y_val",
+               examples.flat ? Shape{x.rows()} : Shape{x.rows(), examples.outputs});
+  Material<T> validation({values_as<T>(x, "X_val", scratch),
+                          values_as<T>(data.at("y_val"), "y_val", scratch), nullptr, x.rows(),
+                          examples.inputs, examples.outputs, examples.flat});
+  validation.expect_reachable(options.output, "y_val");
+  teach(examples, &validation.examples, session);
+}
+
+template <class T>
+void Mlp<T>::learn(const Examples<T>& examples, const Session& session) {
+  teach(examples, nullptr, session);
+}
+
+template <class T>
+void Mlp<T>::teach(const Examples<T>& examples, const Examples<T>* validation,
+                   const Session& session) {
+  Material<T> material(examples);
+  expect_split(options, examples.rows);
+  prepare(material);
+  run_training(*this, material, validation, session);
+}
+
+template <class T>
+kernels::Lesson<T> Mlp<T>::lesson(const Examples<T>& examples) const {
+  return {columns_of(examples.x, x_scaler), columns_of(examples.y, y_scaler), examples.weights,
+          static_cast<T>(1 / basis.mean_weight)};
+}
+
+/// For "sgd", "auto" keeps a step from overshooting. One step moves an output's sum by about
+/// the rate times the squared length of what feeds it, and the output unit's slope damps that.
+template <class T>
+double Mlp<T>::rate() const {
+  using kernels::Unit;
+  if (options.solver == Solver::lbfgs || options.solver == Solver::evolve) return 0;
+  if (!std::holds_alternative<Auto>(options.learning_rate)) {
+    return rate_at(options.learning_rate, this->report.epochs, 0);
+  }
+  if (options.solver == Solver::rprop) return 0.01;
+  if (options.solver == Solver::adam) return 2e-3;
+  const bool layered = layout.layers().size() > 1;
+  const double slope = layered && layout.first().unit == Unit::logistic ? 0.25 : 1;
+  const double feed = 1 + slope * slope * basis.input_power +
+                      (layered ? static_cast<double>(layout.last().inputs) / 2 : 0);
+  const bool gentle = layout.last().unit == Unit::logistic || layout.last().unit == Unit::softmax;
+  const double reach = !gentle ? 0.25 : options.loss == Loss::squared ? 8 : 1;
+  return std::min(0.5, reach / feed) * (1 - options.momentum);
+}
+
+/// "auto" is a Gaussian prior on the weights: it fades as the data grow, and as the noise that
+/// the squared error of the last epoch stands for falls.
+template <class T>
+double Mlp<T>::decay() const {
+  if (const double* given = std::get_if<double>(&options.weight_decay)) return *given;
+  if (basis.total_weight == 0) return 0;
+  return 1 / basis.total_weight;
+}
+
+template class Mlp<float>;
+template class Mlp<double>;
+
+}  // namespace widrow::detail

@@ -1,0 +1,100 @@
+// One multilayer network: what it holds, and what it answers to.
+#pragma once
+
+#include "models/mlp/layout.hpp"
+#include "models/mlp/material.hpp"
+#include "models/mlp/objective.hpp"
+#include "models/mlp/options.hpp"
+
+namespace widrow::detail {
+
+/// The pairs of steps and gradient changes that L-BFGS remembers.
+constexpr std::size_t lbfgs_memory = 10;
+
+template <class T>
+kernels::Columns<T> columns_of(const T* rows, const Scaler<T>& scaler) {
+  return {rows, scaler ? scaler.offset().data() : nullptr, scaler.factor().data()};
+}
+
+/// Its members are open to the trainers and to Population.
+template <class T>
+class Mlp : public Supervised<T> {
+ public:
+  // mlp.cpp: building and changing
+  [[nodiscard]] std::unique_ptr<Impl> clone() const override {
+    return std::make_unique<Mlp>(*this);
+  }
+  void configure(std::string_view text) override { configure(parse_options<MLPOptions>(text)); }
+  void configure(MLPOptions changed);
+  /// "X_val" and "y_val" may come with the training data.
+  void train(const Inputs& data, const Session& session) override;
+  void learn(const Examples<T>& examples, const Session& session) override;
+  /// Checks the data against the options and, on the first call, draws the weights.
+  void prepare(Material<T>& material);
+
+  // arrays.cpp: named arrays and files
+  void assign(const Inputs& arrays, std::string_view arguments) override;
+  [[nodiscard]] std::vector<std::string> array_names() const override;
+  [[nodiscard]] Array array(std::string_view name) const override;
+  void set_array(std::string_view name, const View& given) override;
+  void persist(Archive& archive) override;
+
+  // responses.cpp
+  void predict_rows(const T* x, T* y, std::size_t rows) const override {
+    respond(x, y, rows, false);
+  }
+  void score_rows(const T* x, T* y, std::size_t rows) const override { respond(x, y, rows, true); }
+  [[nodiscard]] double row_work() const override;
+  [[nodiscard]] Results call(std::string_view operation, const Inputs& arrays,
+                             std::string_view arguments) const override;
+
+  [[nodiscard]] T* parameters() { return values.data(); }
+  [[nodiscard]] const T* parameters() const { return values.data(); }
+  /// Array k of the solver's state, laid out as the parameters are.
+  [[nodiscard]] T* state(std::size_t k) { return values.data() + (k + 1) * layout.size(); }
+  [[nodiscard]] kernels::Lesson<T> lesson(const Examples<T>& examples) const;
+  /// For the coming epoch, with "auto" resolved.
+  [[nodiscard]] double rate() const;
+  [[nodiscard]] double decay() const;
+  [[nodiscard]] std::string advice(const Examples<T>& examples) const;
+
+  MLPOptions options;
+  Layout<T> layout;
+  /// The parameters, then the solver's state.
+  Buffer<T> values;
+  /// 1 for each parameter that may change, else 0. Empty if all may.
+  Buffer<T> free;
+  /// The weights that training had reached, when better ones were restored; otherwise empty.
+  Buffer<T> latest;
+  Scaler<T> x_scaler;
+  Scaler<T> y_scaler;
+  Stream order_stream;
+  Stream mutation_stream;
+  Epochs epochs;
+  /// Adam's steps, or the pairs that L-BFGS has seen.
+  std::size_t steps = 0;
+  /// What adapt_mutation has made of mutation_size.
+  double mutation_factor = 1;
+  /// Facts of the first data, which later data must not move.
+  struct Basis {
+    double input_power = -1;  ///< Negative until it is needed.
+    double mean_weight = 1;
+    double total_weight = 0;
+  } basis;
+
+ private:
+  void teach(const Examples<T>& examples, const Examples<T>* validation, const Session& session);
+  /// Makes room for a network of zeros. Leaves it unfitted.
+  void build(std::size_t n_inputs, std::size_t n_outputs);
+  /// Applies `removed`, and forgets what the solver knew of the old weights.
+  void weights_changed();
+  void remove_connections();
+  void respond(const T* x, T* y, std::size_t rows, bool raw) const;
+  /// The hidden activations and output sums of a block, in `scratch`.
+  kernels::Block<T> forward(const T* x, std::size_t rows, Scratch& scratch) const;
+  void jacobian_rows(const T* x, T* jacobian, std::size_t rows) const;
+  [[nodiscard]] Results hidden_activations(const View& x) const;
+  [[nodiscard]] Results loss_and_gradient(const Inputs& arrays) const;
+};
+
+}  // namespace widrow::detail

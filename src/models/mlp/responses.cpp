@@ -1,0 +1,181 @@
+// What a fitted network computes from inputs.
+#include <cmath>
+
+#include "models/mlp/mlp.hpp"
+#include "models/mlp/solvers.hpp"
+
+namespace widrow::detail {
+namespace {
+
+template <class T>
+const kernels::Mlp<T>& mlp() {
+  return kernels::use<kernels::Mlp<T>>();
+}
+
+template <class T>
+constexpr std::size_t work_size = kernels::product_work_bytes / sizeof(T);
+
+template <class T>
+const T* rows_of(kernels::Block<T> block, const kernels::Layer& layer) {
+  return block.values + block.rows * layer.units_before;
+}
+
+}  // namespace
+
+template <class T>
+double Mlp<T>::row_work() const {
+  constexpr std::size_t activation_work = 16;
+  return static_cast<double>(layout.size() + activation_work * layout.units());
+}
+
+template <class T>
+kernels::Block<T> Mlp<T>::forward(const T* x, std::size_t rows, Scratch& scratch) const {
+  const kernels::Layer& first = layout.first();
+  const bool gathered = x_scaler || first.by_output;
+  const std::size_t x_row = gathered ? first.input_pitch : first.inputs;
+  const std::size_t work = rows > 1 ? work_size<T> : 0;
+  T* const room = scratch.take<T>(work + rows * (layout.units() + (gathered ? x_row : 0)));
+  const kernels::Block<T> units{room + work, rows};
+  if (gathered) {
+    T* scaled = units.values + rows * layout.units();
+    mlp<T>().gather(first, columns_of(x, x_scaler), nullptr, rows, scaled);
+    x = scaled;
+  }
+  mlp<T>().forward(layout.network(), parameters(), x, x_row, rows, units, room);
+  return units;
+}
+
+template <class T>
+void Mlp<T>::respond(const T* x, T* y, std::size_t rows, bool raw) const {
+  Scratch scratch;
+  mlp<T>().respond(layout.network(), forward(x, rows, scratch), rows, raw, y);
+  if (y_scaler) y_scaler.undo(y, rows);
+}
+
+template <class T>
+void Mlp<T>::jacobian_rows(const T* x, T* jacobian, std::size_t rows) const {
+  const kernels::Layer& first = layout.first();
+  const std::size_t count = rows * this->outputs;
+  Scratch scratch;
+  const kernels::Block<T> units = forward(x, rows, scratch);
+  const kernels::Block<T> signals{scratch.take<T>(count * layout.units()), count};
+  T* work = scratch.take<T>(work_size<T>);
+  mlp<T>().seed(layout.network(), units, rows, signals);
+  mlp<T>().backward(layout.network(), parameters(), units, rows, this->outputs, signals, work);
+  const T* w = parameters() + first.weights;
+  dense<T>().multiply({count,
+                       first.inputs,
+                       first.outputs,
+                       {signals.values, first.pitch},
+                       first.by_output ? kernels::Strided<T>{w, first.input_pitch}
+                                       : kernels::Strided<T>{w, 1, first.pitch},
+                       jacobian,
+                       first.inputs},
+                      work);
+  for (std::size_t r = 0; x_scaler && r < count; ++r, jacobian += first.inputs) {
+    const T spread = y_scaler ? 1 / y_scaler.factor()[r % this->outputs] : 1;
+    for (std::size_t i = 0; i < first.inputs; ++i) jacobian[i] *= x_scaler.factor()[i] * spread;
+  }
+}
+
+template <class T>
+Results Mlp<T>::hidden_activations(const View& x) const {
+  Results results;
+  std::vector<T*> arrays;
+  for (std::size_t l = 0; l < options.hidden.size(); ++l) {
+    Array array = Array::of<T>({x.rows(), options.hidden[l]});
+    arrays.push_back(array.values<T>().data());
+    results.add(message("layer.", l), std::move(array));
+  }
+  for_row_blocks<T>(x, "X", row_work(), [&](const T* block, std::size_t first, std::size_t rows) {
+    Scratch scratch;
+    const kernels::Block<T> units = forward(block, rows, scratch);
+    for (std::size_t l = 0; l < arrays.size(); ++l) {
+      const kernels::Layer& layer = layout.layers()[l];
+      T* out = arrays[l] + first * layer.outputs;
+      for (std::size_t r = 0; r < rows; ++r) {
+        std::copy_n(rows_of(units, layer) + r * layer.pitch, layer.outputs,
+                    out + r * layer.outputs);
+      }
+      if (!dense<T>().all_finite(out, rows * layer.outputs))
+        refuse("X is so large that hidden activations overflow");
+    }
+  });
+  return results;
+}
+
+template <class T>
+Results Mlp<T>::loss_and_gradient(const Inputs& arrays) const {
+  arrays.allow({"parameters", "X", "y", "sample_weight"});
+  Scratch scratch;
+  Material<T> material(this->read_examples(arrays, arrays.at("y"), scratch));
+  material.expect_reachable(options.output, "y");
+  expect_shape(arrays.at("parameters"), "parameters", {layout.count()});
+  Buffer<T> point(layout.size());
+  Buffer<T> descent(layout.size());
+  layout.write(values_as<T>(arrays.at("parameters"), "parameters", scratch), point.data());
+  for (std::size_t i = 0; i < free.size(); ++i) point[i] = free[i] != 0 ? point[i] : values[i];
+  Buffer<std::uint32_t> order(material.examples.rows);
+  std::iota(order.begin(), order.end(), 0U);
+  WholeSet<T> whole(*this, {lesson(material.examples), order}, scratch);
+  const double loss = whole.descend(point.data(), descent.data()).total;
+  for (T& value : descent) value = 0 - value;
+  Array gradient = Array::of<T>({layout.count()});
+  layout.read(descent.data(), gradient.values<T>().data());
+  Results results("loss", Array::scalar(loss));
+  results.add("gradient", std::move(gradient));
+  return results;
+}
+
+template <class T>
+Results Mlp<T>::call(std::string_view operation, const Inputs& arrays,
+                     std::string_view arguments) const {
+  if (operation == "hidden_activations") return hidden_activations(this->patterns(arrays));
+  if (operation == "loss_and_gradient") return loss_and_gradient(arrays);
+  if (operation != "jacobian") return Supervised<T>::call(operation, arrays, arguments);
+  const View& x = this->patterns(arrays);
+  Shape shape = this->output_shape(x.rows());
+  shape.append(this->inputs);
+  return this->map_rows(
+      x, shape, row_work() * static_cast<double>(this->outputs + 1),
+      [this](const T* block, T* out, std::size_t rows) { jacobian_rows(block, out, rows); });
+}
+
+/// Looks at the first hidden layer's answer to the first rows.
+template <class T>
+std::string Mlp<T>::advice(const Examples<T>& examples) const {
+  using kernels::Unit;
+  const kernels::Layer& layer = layout.first();
+  const std::size_t rows = std::min<std::size_t>(examples.rows, 256);
+  Scratch scratch;
+  const T* h = rows_of(forward(examples.x, rows, scratch), layer);
+  const bool bounded =
+      layer.unit == Unit::logistic || layer.unit == Unit::tanh || layer.unit == Unit::scaled_tanh;
+  const double middle = layer.unit == Unit::logistic ? 0.5 : 0;
+  const double reach = layer.unit == Unit::scaled_tanh ? 1.716 : 1 - middle;
+  std::size_t idle = 0;
+  for (std::size_t r = 0; !options.hidden.empty() && r < rows; ++r, h += layer.pitch) {
+    idle += std::count_if(h, h + layer.outputs, [&](T value) {
+      return bounded ? std::abs(value - middle) > 0.998 * reach
+                     : layer.unit == Unit::relu && value == 0;
+    });
+  }
+  if (idle * 10 < rows * layer.outputs * 9) {
+    return "Allow more epochs or hidden units, change learning_rate, or raise tol if the data are "
+           "noisy";
+  }
+  return message("The hidden units are ", bounded ? "saturated" : "silent",
+                 ", so they hardly learn: try ", options.scale ? "" : "scale=True or ",
+                 "a lower learning_rate");
+}
+
+#define WIDROW_INSTANTIATE(T)                                                             \
+  template double Mlp<T>::row_work() const;                                               \
+  template void Mlp<T>::respond(const T*, T*, std::size_t, bool) const;                   \
+  template Results Mlp<T>::call(std::string_view, const Inputs&, std::string_view) const; \
+  template std::string Mlp<T>::advice(const Examples<T>&) const;
+WIDROW_INSTANTIATE(float)
+WIDROW_INSTANTIATE(double)
+#undef WIDROW_INSTANTIATE
+
+}  // namespace widrow::detail

@@ -1,0 +1,161 @@
+// The ways to train one network for an epoch. Each lives for one call, on memory from a
+// Scratch; what must last between calls is in the network.
+#pragma once
+
+#include "kernels/optimizers.hpp"
+#include "models/mlp/mlp.hpp"
+
+namespace widrow::detail {
+
+template <class T>
+T* zeros(Scratch& scratch, std::size_t n) {
+  T* values = scratch.take<T>(n);
+  std::fill_n(values, n, T{0});
+  return values;
+}
+
+/// Adds the pull of the weight decay to `descent`, and clears it for parameters that are not free.
+template <class T>
+void constrain(const Mlp<T>& net, const T* point, double decay, T* descent) {
+  if (decay > 0)
+    dense<T>().add_scaled(descent, static_cast<T>(-decay), point, net.layout.weights_size());
+  for (std::size_t i = 0; i < net.free.size(); ++i) descent[i] *= net.free[i];
+}
+
+struct Value {
+  double error;  ///< As it is reported.
+  double total;  ///< What is minimised: the mean loss of a row, plus the weight decay.
+};
+
+/// From the mean of the kernels' loss over the rows, and the sum of the squared weights.
+template <class T>
+Value value_of(const Mlp<T>& net, double mean, double squares) {
+  const double penalty = squares > 0 ? net.decay() * squares / 2 : 0;
+  return {mean / net.layout.error_terms(),
+          (net.options.loss == Loss::squared ? mean / 2 : mean) + penalty};
+}
+
+/// The objective over all training rows.
+template <class T>
+class WholeSet {
+ public:
+  WholeSet(const Mlp<T>& net, const Rows<T>& rows, Scratch& scratch)
+      : net_(&net),
+        rows_(rows),
+        weight_(rows.weight()),
+        objective_(net.layout, rows.order.size(), scratch) {}
+
+  Value at(const T* point) { return value(point, objective_.loss(point, rows_)); }
+  /// Also sets `descent` to the negative gradient of Value::total.
+  Value descend(const T* point, T* descent) {
+    const double loss = objective_.descend(point, rows_, static_cast<T>(1 / weight_), descent);
+    constrain(*net_, point, net_->decay(), descent);
+    return value(point, loss);
+  }
+
+ private:
+  [[nodiscard]] Value value(const T* point, double loss) const {
+    const T squares =
+        net_->decay() > 0 ? dense<T>().dot(point, point, net_->layout.weights_size()) : 0;
+    return value_of(*net_, loss / weight_, squares);
+  }
+
+  const Mlp<T>* net_;
+  Rows<T> rows_;
+  double weight_;
+  Objective<T> objective_;
+};
+
+/// "sgd" and "adam": a step for each batch. The error is gathered before each step.
+template <class T>
+class Stepper {
+ public:
+  Stepper(Mlp<T>& net, const Rows<T>& rows, Scratch& scratch);
+  double epoch();
+
+ private:
+  double online(const Rows<T>& rows, T rate, double decay);
+  double batch(const Rows<T>& rows, double rate, double decay);
+  [[nodiscard]] kernels::Momentum<T> momentum(double shrink) const;
+
+  Mlp<T>* net_;
+  Rows<T> rows_;
+  double weight_;
+  std::size_t batch_size_;
+  std::span<std::uint32_t> order_;
+  std::optional<Objective<T>> objective_;  ///< Empty for online learning.
+  T* work_;
+};
+
+template <class T>
+class Rprop {
+ public:
+  Rprop(Mlp<T>& net, const Rows<T>& rows, Scratch& scratch)
+      : net_(&net), whole_(net, rows, scratch), descent_(zeros<T>(scratch, net.layout.size())) {}
+
+  double epoch() {
+    const double error = whole_.descend(net_->parameters(), descent_).error;
+    kernels::use<kernels::Optimizers<T>>().rprop(net_->parameters(), net_->state(0), net_->state(1),
+                                                 descent_, net_->layout.size(),
+                                                 static_cast<T>(net_->rate()));
+    return error;
+  }
+
+ private:
+  Mlp<T>* net_;
+  WholeSet<T> whole_;
+  T* descent_;
+};
+
+/// Limited-memory BFGS, with a line search for the weak Wolfe conditions. The error is that of
+/// the new weights.
+template <class T>
+class Lbfgs {
+ public:
+  Lbfgs(Mlp<T>& net, const Rows<T>& rows, Scratch& scratch);
+  double epoch();
+
+ private:
+  void find_direction();
+  bool search();
+
+  Mlp<T>* net_;
+  WholeSet<T> whole_;
+  std::size_t size_;
+  T* descent_;
+  T* direction_;
+  T* trial_;
+  T* trial_descent_;
+  std::optional<Value> value_;
+  double decay_ = 0;  ///< The weight decay that value_ was found under.
+  bool stuck_ = false;
+};
+
+/// Puts a network's mutation settings and stream in place `lane`, and takes the stream back.
+template <class T>
+void enter_mutations(kernels::Mutations& mutations, std::size_t lane, const Mlp<T>& net);
+template <class T>
+void leave_mutations(const kernels::Mutations& mutations, std::size_t lane, Mlp<T>& net);
+/// Applies adapt_mutation, given the losses of a parent and its best mutant. Returns the next size.
+template <class T>
+float adapt_mutations(Mlp<T>& net, double parent, double mutant);
+
+/// Mutation and selection. The error is that of the surviving network.
+template <class T>
+class Evolver {
+ public:
+  Evolver(Mlp<T>& net, const Rows<T>& rows, Scratch& scratch);
+  double epoch();
+
+ private:
+  Mlp<T>* net_;
+  WholeSet<T> whole_;
+  std::span<std::uint32_t> places_;
+  T* mutant_;
+  T* best_;
+  std::optional<Value> parent_;
+  double decay_ = 0;
+  kernels::Mutations mutations_{};
+};
+
+}  // namespace widrow::detail

@@ -1,0 +1,167 @@
+#include "models/mlp/trainer.hpp"
+
+#include <cmath>
+
+#include "models/mlp/solvers.hpp"
+#include "support/threads.hpp"
+
+namespace widrow::detail {
+namespace {
+
+constexpr std::size_t split_stream = 3;
+constexpr double not_finite = std::numeric_limits<double>::infinity();
+
+std::size_t held_out(const MLPOptions& options, std::size_t rows) {
+  return static_cast<std::size_t>(
+      std::ceil(options.validation_fraction * static_cast<double>(rows)));
+}
+
+std::span<std::uint32_t> all_rows(std::size_t count, Scratch& scratch) {
+  const std::span order(scratch.take<std::uint32_t>(count), count);
+  std::iota(order.begin(), order.end(), 0U);
+  return order;
+}
+
+/// Follows the validation error. While it lives the network holds the weights that training has
+/// reached; afterwards it holds the best, and the others wait in `latest` for the next call.
+template <class T>
+class BestWeights {
+ public:
+  BestWeights(Mlp<T>& net, const Rows<T>& rows) : net_(&net), rows_(rows) {
+    if (rows.order.empty()) {
+      net.latest.clear();
+      return;
+    }
+    error_ = error_of(net.layout, net.parameters(), rows_);
+    if (net.latest.empty()) net.latest.assign(net.parameters(), net.state(0));
+    exchange();
+  }
+  ~BestWeights() { exchange(); }
+  BestWeights(const BestWeights&) = delete;
+  BestWeights& operator=(const BestWeights&) = delete;
+
+  /// The validation error of the weights as they stand, if there are such rows.
+  std::optional<double> observe() {
+    if (rows_.order.empty()) return std::nullopt;
+    const double error = error_of(net_->layout, net_->parameters(), rows_);
+    current_ = error <= error_;
+    if (current_) {
+      error_ = error;
+      std::copy(net_->parameters(), net_->state(0), net_->latest.begin());
+    }
+    return std::isfinite(error) ? error : std::numeric_limits<double>::max();
+  }
+  [[nodiscard]] bool current() const { return current_; }
+  void exchange() {
+    std::swap_ranges(net_->latest.begin(), net_->latest.end(), net_->parameters());
+  }
+
+ private:
+  Mlp<T>* net_;
+  Rows<T> rows_;
+  double error_ = 0;
+  bool current_ = true;
+};
+
+template <template <class> class Method, class T>
+void run(Mlp<T>& net, const Material<T>& material, const Rows<T>& training,
+         const Rows<T>& validation, const Session& session) {
+  // L-BFGS and evolution only ever accept better weights.
+  constexpr bool can_diverge =
+      std::is_same_v<Method<T>, Stepper<T>> || std::is_same_v<Method<T>, Rprop<T>>;
+  Scratch scratch;
+  BestWeights<T> best(net, validation);
+  Method<T> method(net, training, scratch);
+  const std::size_t guarded = can_diverge ? net.values.size() : 0;
+  T* good = scratch.take<T>(guarded);
+  const double work = net.row_work() * static_cast<double>(training.order.size());
+
+  const auto epoch = [&]() -> Epoch {
+    if (work > parallel_from) poll();
+    std::copy_n(net.values.data(), guarded, good);
+    const std::size_t steps = net.steps;
+    const auto sound = [&] { return dense<T>().all_finite(net.values.data(), guarded); };
+    const auto undo = [&] {
+      std::copy_n(good, guarded, net.values.data());
+      net.steps = steps;
+    };
+    try {
+      const double error = method.epoch();
+      if (!material.ran_away(error) && sound()) return {error, net.rate(), best.observe()};
+    } catch (...) {
+      if (!sound()) undo();
+      throw;
+    }
+    undo();
+    return {not_finite};
+  };
+  // The callback sees, and may save, the model as it would be if the run ended there.
+  const auto on_epoch = [&](const Progress& progress) {
+    if (!session.watched) return false;
+    best.exchange();
+    const std::unique_ptr<BestWeights<T>, decltype([](BestWeights<T>* b) { b->exchange(); })> back(
+        &best);
+    return session.on_epoch(progress);
+  };
+  net.epochs.run(
+      net.report, {session.epochs, on_epoch, session.watched, session.resumed},
+      StoppingRule::of(net.options), epoch,
+      [&] {
+        return best.current() ? error_of(net.layout, net.parameters(), training) : not_finite;
+      },
+      [&] { return net.advice(material.examples); });
+}
+
+}  // namespace
+
+void expect_split(const MLPOptions& options, std::size_t rows) {
+  if (held_out(options, rows) < rows) return;
+  refuse("validation_fraction=", options.validation_fraction, " leaves none of the ", rows,
+         " sample(s) to train on");
+}
+
+template <class T>
+double error_of(const Layout<T>& layout, const T* parameters, const Rows<T>& rows) {
+  Scratch scratch;
+  return Objective<T>(layout, rows.order.size(), scratch).loss(parameters, rows) / rows.weight() /
+         layout.error_terms();
+}
+
+template <class T>
+void run_training(Mlp<T>& net, const Material<T>& material, const Examples<T>* validation,
+                  const Session& session) {
+  const Examples<T>& examples = material.examples;
+  Scratch scratch;
+  std::span<std::uint32_t> order = all_rows(examples.rows, scratch);
+  Rows<T> training{net.lesson(examples), order};
+  Rows<T> held;
+  if (validation != nullptr) {
+    held = {net.lesson(*validation), all_rows(validation->rows, scratch)};
+  } else if (net.options.validation_fraction > 0) {
+    // Rows without weight take no part, so that neither side ends up with none.
+    Stream(net.report.seed, split_stream).permutation(order);
+    const auto weightless = [&](std::uint32_t row) {
+      return examples.weights != nullptr && examples.weights[row] == 0;
+    };
+    order = order.first(std::remove_if(order.begin(), order.end(), weightless) - order.begin());
+    const std::size_t count = std::min(held_out(net.options, order.size()), order.size() - 1);
+    std::ranges::sort(order.subspan(count));
+    held = {training.lesson, order.first(count)};
+    training.order = order.subspan(count);
+  }
+  switch (net.options.solver) {
+    case Solver::rprop: return run<Rprop>(net, material, training, held, session);
+    case Solver::lbfgs: return run<Lbfgs>(net, material, training, held, session);
+    case Solver::evolve: return run<Evolver>(net, material, training, held, session);
+    default: return run<Stepper>(net, material, training, held, session);
+  }
+}
+
+template double error_of(const Layout<float>&, const float*, const Rows<float>&);
+template double error_of(const Layout<double>&, const double*, const Rows<double>&);
+template void run_training(Mlp<float>&, const Material<float>&, const Examples<float>*,
+                           const Session&);
+template void run_training(Mlp<double>&, const Material<double>&, const Examples<double>*,
+                           const Session&);
+
+}  // namespace widrow::detail
