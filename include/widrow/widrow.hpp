@@ -3,3 +3,4 @@
 
 #include <widrow/model.hpp>
 #include <widrow/perceptron.hpp>
+#include <widrow/rbf.hpp>

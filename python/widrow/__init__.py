@@ -7,6 +7,7 @@ from ._model import Model, load
 from ._report import Progress, Report
 from .mlp import MLP, MLPClassifier, MLPRegressor
 from .perceptron import Perceptron
+from .rbf import RBFClassifier, RBFNetwork
 
 __version__ = _version()
 
@@ -20,6 +21,8 @@ __all__ = [
     "NotFittedError",
     "Perceptron",
     "Progress",
+    "RBFClassifier",
+    "RBFNetwork",
     "Report",
     "get_cmake_dir",
     "get_include",

@@ -1,0 +1,80 @@
+// The hidden layer of an RBF network, in scaled coordinates.
+#pragma once
+
+#include <widrow/rbf.hpp>
+
+#include "kernels/rbf.hpp"
+#include "support/matrix.hpp"
+
+namespace widrow::detail::rbf {
+
+template <class T>
+const kernels::Rbf<T>& arithmetic() {
+  return kernels::use<kernels::Rbf<T>>();
+}
+
+/// Whether phi is a power of r, perhaps times a logarithm, so that a width changes no interpolant.
+constexpr bool scale_free(RBFKernel kernel) { return kernel >= RBFKernel::thin_plate; }
+
+/// The least degree of tail that makes the interpolation system positive definite; -1 for none.
+constexpr int least_degree(RBFKernel kernel) {
+  constexpr std::array degrees{-1, 0, -1, -1, 1, 1, 0, 2};
+  return degrees.at(static_cast<std::size_t>(kernel));
+}
+
+/// Points laid out for measuring distances to all of them at once.
+template <class T>
+class Panels {
+ public:
+  Panels() = default;
+  explicit Panels(const Matrix<T>& points);
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::size_t inputs() const { return inputs_; }
+  /// The length of a row of distances, padding included.
+  [[nodiscard]] std::size_t width() const { return padded<T>(size_); }
+  [[nodiscard]] typename kernels::Rbf<T>::Centers centers() const {
+    return {values_.data(), inputs_, width()};
+  }
+  /// Squared distances (rows, width) from z (rows, inputs).
+  void distances(const T* z, std::size_t rows, T* out) const {
+    arithmetic<T>().distances(centers(), z, rows, out, width());
+  }
+  /// One row of distances and a radial function of each, in multiply-adds.
+  [[nodiscard]] double row_work() const {
+    return static_cast<double>(width() * (2 * inputs_ + 24));
+  }
+
+ private:
+  Buffer<T> values_;
+  std::size_t size_ = 0;
+  std::size_t inputs_ = 0;
+};
+
+template <class T>
+class HiddenLayer : public Panels<T> {
+ public:
+  HiddenLayer() = default;
+  HiddenLayer(const Matrix<T>& centers, RBFKernel kernel)
+      : Panels<T>(centers), radial_(static_cast<kernels::Radial>(kernel)) {}
+
+  /// `factor` times one width for all centres, or times one a centre.
+  void set_widths(std::span<const double> sigma, double factor = 1);
+  /// Whether T can hold the squares of the widths.
+  [[nodiscard]] bool representable() const;
+
+  [[nodiscard]] kernels::Radial radial() const { return radial_; }
+  [[nodiscard]] const T* sharpness() const { return sharpness_.data(); }
+  /// The Gaussian's prefactor; 1 for the other kernels.
+  [[nodiscard]] const T* amplitude() const { return amplitude_.data(); }
+
+  /// The activations plus `lift`. Writes `width()` elements of each row, the padding included.
+  void activations(const T* z, std::size_t rows, T* out, std::size_t out_row, T lift = 0) const;
+
+ private:
+  kernels::Radial radial_{};
+  Buffer<T> sharpness_;
+  Buffer<T> amplitude_;
+};
+
+}  // namespace widrow::detail::rbf

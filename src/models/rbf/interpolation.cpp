@@ -1,0 +1,232 @@
+// With U an orthonormal basis of the tail at the points, and Q = I - U'U, the weights solve
+// (Q A Q + c U'U) w = Q y for A = H + ridge slack. That matrix is positive definite for every
+// kernel whose tail has its least degree, so one Cholesky factorisation serves them all.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "models/linalg/cholesky.hpp"
+#include "models/linalg/factorizations.hpp"
+#include "models/rbf/system.hpp"
+#include "support/threads.hpp"
+
+namespace widrow::detail::rbf {
+namespace {
+
+/// Leaving out the last points needs only the last corner of the factor, so for a large system
+/// the error of this many costs little beyond the factorisation.
+constexpr std::size_t most_left_out = 1024;
+constexpr std::size_t band = 48;
+
+/// The projected system for one ridge. Each point is scaled so that no ridge, however uneven,
+/// makes one diagonal element dwarf the others, whose digits the projection would then lose.
+struct Projected {
+  Buffer<double> scale;
+  std::shared_ptr<const TailBasis> basis;
+  Matrix<double> matrix;       ///< Its upper triangle.
+  Matrix<double> coupling;     ///< U A
+  Matrix<double> weights;      ///< Q y, and then the solution.
+  Matrix<double> coordinates;  ///< (U y)'
+  double filler = 1;           ///< c
+};
+
+class Interpolation : public System {
+ public:
+  Interpolation(const Points& points, RBFKernel kernel, const Monomials& monomials)
+      : System(points, points.z, kernel, monomials),
+        definite_(monomials.degree() >= least_degree(kernel)) {
+    const auto [least, most] = std::ranges::minmax(points.slack);
+    if (least != most) return;
+    const Buffer<double> ones(points.size(), 1);
+    even_basis_ = std::make_shared<TailBasis>(points, monomials, ones.data());
+  }
+
+  [[nodiscard]] double ridge_unit() const override {
+    const Buffer<double>& slack = points_->slack;
+    return largest_ * static_cast<double>(slack.size()) /
+           std::accumulate(slack.begin(), slack.end(), 0.0);
+  }
+
+  [[nodiscard]] std::optional<Coefficients> solve(double ridge) const override {
+    Projected p = project(ridge);
+    Matrix<double>& w = p.weights;
+    Coefficients result;
+    const auto finish = [&](const auto& factor) {
+      if (!factor) return false;
+      factor->solve(w.data(), w.rows(), w.stride());
+      result.condition = std::max(1.0, factor->condition());
+      return true;
+    };
+    if (!(definite_ ? finish(Cholesky::of(std::move(p.matrix))) : finish(lu_of(p.matrix)))) {
+      return std::nullopt;
+    }
+    p.basis->remove_from(w);
+    for (std::size_t j = 0; j < w.rows(); ++j) {
+      for (std::size_t k = 0; k < p.basis->rank(); ++k) {
+        p.coordinates[j][k] -= dense<double>().dot(p.coupling[k], w[j], w.columns());
+      }
+    }
+    unscale(p);
+    result.tail = p.basis->tail(p.coordinates);
+    result.weights = std::move(w);
+    result.rank = points_->size();
+    return result;
+  }
+
+  /// Leaving point i out misses it by w_i / B_ii, where B = inverse(matrix) - U'U / c (Rippa).
+  [[nodiscard]] double expected_error(double ridge) const override {
+    Projected p = project(ridge);
+    const Buffer<double> diagonal = solve_with_inverse_diagonal(p);
+    const std::size_t first = points_->size() - diagonal.size();
+    double sum = 0;
+    double total = 0;
+    for (std::size_t i = first; i < points_->size(); ++i) {
+      double b = diagonal[i - first];
+      for (std::size_t k = 0; k < p.basis->rank(); ++k) {
+        b -= p.basis->vectors()[k][i] * p.basis->vectors()[k][i] / p.filler;
+      }
+      // The tail alone fits such a point, and without it is undetermined.
+      if (std::abs(b) < 1e-9 * std::abs(diagonal[i - first])) continue;
+      for (std::size_t j = 0; j < p.weights.rows(); ++j) {
+        const double miss = p.weights[j][i] / (b * p.scale[i]);
+        sum += points_->weights[i] * miss * miss;
+        total += points_->weights[i];
+      }
+    }
+    unscale(p);
+    const double rounding = noise(p.weights);
+    return total > 0 ? sum / total + rounding * rounding : HUGE_VAL;
+  }
+
+ private:
+  static std::optional<Lu> lu_of(const Matrix<double>& upper) {
+    Matrix<double> whole = converted<double>(upper);
+    for (std::size_t i = 0; i < whole.rows(); ++i) {
+      for (std::size_t j = 0; j < i; ++j) whole[i][j] = whole[j][i];
+    }
+    return Lu::of(std::move(whole));
+  }
+
+  /// The end of the inverse's diagonal; empty if the matrix is singular.
+  Buffer<double> solve_with_inverse_diagonal(Projected& p) const {
+    const std::size_t n = points_->size();
+    Matrix<double>& w = p.weights;
+    if (!definite_) {
+      auto lu = lu_of(p.matrix);
+      if (!lu) return {};
+      lu->solve(w.data(), w.rows(), w.stride());
+      const Matrix<double> inverse = std::move(*lu).inverse();
+      Buffer<double> diagonal(n);
+      for (std::size_t i = 0; i < n; ++i) diagonal[i] = inverse[i][i];
+      return diagonal;
+    }
+    const auto cholesky = Cholesky::of(std::move(p.matrix));
+    if (!cholesky) return {};
+    cholesky->solve(w.data(), w.rows(), w.stride());
+    if (n <= most_left_out) return cholesky->inverse_diagonal();
+    const std::size_t first = n - most_left_out;
+    Matrix<double> corner = Matrix<double>::aligned(most_left_out, most_left_out + 1);
+    for (std::size_t i = 0; i < most_left_out; ++i) {
+      std::copy_n(cholesky->factor()[first + i] + first, most_left_out, corner[i]);
+    }
+    return Cholesky(std::move(corner)).inverse_diagonal();
+  }
+
+  static void unscale(Projected& p) {
+    for (std::size_t j = 0; j < p.weights.rows(); ++j) {
+      for (std::size_t i = 0; i < p.scale.size(); ++i) p.weights[j][i] *= p.scale[i];
+    }
+  }
+
+  [[nodiscard]] Projected project(double ridge) const {
+    const std::size_t n = points_->size();
+    Projected p;
+    p.scale.assign(n, 1);
+    p.basis = even_basis_;
+    if (!even_basis_) {
+      for (std::size_t i = 0; i < n; ++i) {
+        p.scale[i] = 1 / std::sqrt(1 + ridge * points_->slack[i] / largest_);
+      }
+      p.basis = std::make_shared<TailBasis>(*points_, *monomials_, p.scale.data());
+    }
+    p.weights = scaled_targets(*points_, p.scale.data());
+    p.coordinates = p.basis->remove_from(p.weights);
+    p.matrix = Matrix<double>::aligned(n, n);
+    const double work = hidden_.row_work() * static_cast<double>(n);
+    parallel_ranges(n, band, work, [&](std::size_t first, std::size_t last) {
+      hidden_.activations(points_->z[first], last - first, p.matrix[first], p.matrix.stride(),
+                          lift());
+      for (std::size_t i = first; i < last; ++i) {
+        double* row = p.matrix[i];
+        row[i] += ridge * points_->slack[i];
+        for (std::size_t j = 0; !even_basis_ && j < n; ++j) row[j] *= p.scale[i] * p.scale[j];
+      }
+    });
+    if (p.basis->rank() > 0) remove_tail(p);
+    return p;
+  }
+
+  /// Q A Q + c U'U = A - U'E - E'U, with E = U A - (U A U' + c I) U / 2.
+  void remove_tail(Projected& p) const {
+    const std::size_t n = points_->size();
+    const std::size_t rank = p.basis->rank();
+    const Matrix<double>& u = p.basis->vectors();
+    Matrix<double>& a = p.matrix;
+    p.coupling = Matrix<double>::aligned(rank, n);
+    const std::size_t stride = p.coupling.stride();
+    multiply_parallel<double>(
+        {rank, n, n, {u.data(), stride}, {a.data(), a.stride()}, p.coupling.data(), stride});
+    Matrix<double> core(rank, rank);
+    multiply_parallel<double>(
+        {rank, rank, n, {p.coupling.data(), stride}, {u.data(), 1, stride}, core.data(), rank});
+    // The mean of the other eigenvalues leaves the condition number as it is.
+    double trace = 0;
+    for (std::size_t i = 0; i < n; ++i) trace += a[i][i] - (i < rank ? core[i][i] : 0);
+    p.filler = std::max(std::abs(trace) / static_cast<double>(n), 1e-6 * largest_);
+    for (std::size_t k = 0; k < rank; ++k) core[k][k] += p.filler;
+    for (double& value : std::span(core.data(), core.size())) value /= -2;
+
+    // U, E, U: the first two stand against the last two.
+    Matrix<double> stack = Matrix<double>::aligned(3 * rank, n);
+    std::copy_n(u.data(), rank * stride, stack[0]);
+    std::copy_n(u.data(), rank * stride, stack[2 * rank]);
+    multiply_parallel<double>({rank,
+                               n,
+                               rank,
+                               {core.data(), rank},
+                               {u.data(), stride},
+                               stack[rank],
+                               stride,
+                               p.coupling.data(),
+                               stride});
+    Matrix<double> negated(n, 2 * rank);
+    dense<double>().transpose(stack.data(), stride, 2 * rank, n, negated.data(), 2 * rank);
+    for (double& value : std::span(negated.data(), negated.size())) value = -value;
+    const auto work = static_cast<double>(n * n * (rank + 4));
+    parallel_ranges(n, rank < 16 ? 6 : band, work, [&](std::size_t first, std::size_t last) {
+      double* corner = a[first] + first;
+      multiply<double>({last - first,
+                        n - first,
+                        2 * rank,
+                        {negated[first], 2 * rank},
+                        {stack[rank] + first, stride},
+                        corner,
+                        a.stride(),
+                        corner,
+                        a.stride()});
+    });
+  }
+
+  bool definite_;
+  /// Null unless every point has the same slack.
+  std::shared_ptr<const TailBasis> even_basis_;
+};
+
+}  // namespace
+
+std::unique_ptr<System> interpolation(const Points& points, RBFKernel kernel,
+                                      const Monomials& monomials) {
+  return std::make_unique<Interpolation>(points, kernel, monomials);
+}
+
+}  // namespace widrow::detail::rbf

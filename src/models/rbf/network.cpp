@@ -1,0 +1,193 @@
+#include "models/rbf/network.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/errors.hpp"
+
+namespace widrow::detail::rbf {
+
+template <class T>
+InputMap<T>::InputMap(Buffer<T> offset, Buffer<T> length_scale)
+    : offset_(std::move(offset)), length_scale_(std::move(length_scale)) {
+  for (std::size_t i = 0; i < offset_.size(); ++i) {
+    factor_.push_back(1 / length_scale_[i]);
+    identity_ = identity_ && offset_[i] == 0 && factor_[i] == 1;
+    if (std::isnormal(factor_[i])) continue;
+    refuse("the length scale of column ", i, " is ", length_scale_[i],
+           ", too far from 1 for this precision; change the column's units");
+  }
+}
+
+template <class T>
+const T* InputMap<T>::apply(const T* x, std::size_t rows, Scratch& scratch) const {
+  if (identity_) return x;
+  T* z = scratch.take<T>(rows * factor_.size());
+  dense<T>().standardize(x, offset_.data(), factor_.data(), z, rows, factor_.size());
+  return z;
+}
+
+template <class T>
+Matrix<T> InputMap<T>::apply(const Matrix<T>& x) const {
+  Matrix<T> z(x.rows(), x.columns());
+  dense<T>().standardize(x.data(), offset_.data(), factor_.data(), z.data(), x.rows(), x.columns());
+  return z;
+}
+
+template <class T>
+void InputMap<T>::persist(Archive& archive, std::size_t inputs) {
+  archive("offset", offset_);
+  archive("length_scale", length_scale_);
+  if (!archive.loading()) return;
+  const auto usable = [](T length) { return length > 0 && std::isnormal(1 / length); };
+  archive.require(offset_.size() == inputs, "offset");
+  archive.require(length_scale_.size() == inputs && std::ranges::all_of(length_scale_, usable),
+                  "length_scale");
+  *this = InputMap(offset_, length_scale_);
+}
+
+template <class T>
+void Network<T>::build(RBFKernel kernel) {
+  hidden_ = HiddenLayer<T>(map.apply(centers), kernel);
+  hidden_.set_widths(sigma);
+  if (!hidden_.representable()) {
+    refuse("a sigma of about ", sigma[0],
+           " cannot be squared in this precision; change the units of X, or fit on float64");
+  }
+  // Sums along the centres end by adding across a vector, once for each output. That pays only
+  // while the outputs are few.
+  const std::size_t outputs = weights.rows();
+  transposed_ = outputs >= 24 || (outputs >= 4 && hidden_.size() < 8 * outputs);
+  packed_ = transposed_ ? Matrix<T>::aligned(hidden_.width(), outputs)
+                        : Matrix<T>::aligned(outputs, hidden_.width());
+  pack();
+}
+
+template <class T>
+void Network<T>::pack() {
+  const T* amplitude = hidden_.amplitude();
+  const std::size_t step = transposed_ ? packed_.stride() : 1;
+  for (std::size_t j = 0; j < weights.rows(); ++j) {
+    T* to = transposed_ ? packed_[0] + j : packed_[j];
+    const T* from = weights[j];
+    for (std::size_t l = 0; l < weights.columns(); ++l) to[l * step] = from[l] * amplitude[l];
+  }
+}
+
+template <class T>
+void Network<T>::persist(Archive& archive, RBFKernel kernel, std::size_t inputs,
+                         std::size_t outputs) {
+  std::size_t order = monomials.degree() + 1;
+  map.persist(archive, inputs);
+  archive("centers", centers);
+  archive("sigma", sigma);
+  archive("weights", weights);
+  archive("tail_order", order);
+  archive("tail", tail);
+  archive("ridge", ridge);
+  if (!archive.loading()) return;
+
+  const auto squarable = [](double width) {
+    return width > 0 && std::isnormal(static_cast<T>(0.5 / (width * width))) &&
+           std::isnormal(static_cast<T>(1 / (width * width)));
+  };
+  const std::size_t units = centers.rows();
+  archive.require(units > 0 && centers.columns() == inputs, "centers");
+  archive.require(
+      (sigma.size() == 1 || sigma.size() == units) && std::ranges::all_of(sigma, squarable),
+      "sigma");
+  archive.require(weights.rows() == outputs && weights.columns() == units, "weights");
+  archive.require(order <= 17, "tail_order");
+  const int degree = static_cast<int>(order) - 1;
+  archive.require(static_cast<double>(tail.rows()) == Monomials::count(inputs, degree) &&
+                      tail.columns() == outputs,
+                  "tail");
+  monomials = Monomials(inputs, degree);
+  build(kernel);
+}
+
+template <class T>
+typename kernels::Rbf<T>::Layer Network<T>::layer() const {
+  return {.centers = hidden_.centers(),
+          .radial = hidden_.radial(),
+          .sharpness = hidden_.sharpness(),
+          .weights = packed_.data(),
+          .weights_row = packed_.stride(),
+          .outputs = weights.rows(),
+          .transposed = transposed_};
+}
+
+template <class T>
+void Network<T>::polynomial(const T* z, T* y, std::size_t rows) const {
+  const std::size_t outputs = weights.rows();
+  const std::size_t terms = monomials.size();
+  if (terms > 1) {
+    Scratch scratch;
+    T* p = scratch.take<T>(rows * terms);
+    monomials.values(z, rows, p, terms);
+    return multiply<T>({.m = rows,
+                        .n = outputs,
+                        .k = terms,
+                        .a = {p, terms},
+                        .b = {tail.data(), outputs},
+                        .c = y,
+                        .c_row = outputs});
+  }
+  for (std::size_t j = 0; j < outputs; ++j) {
+    const T bias = terms == 1 ? tail[0][j] : 0;
+    for (std::size_t i = 0; i < rows; ++i) y[i * outputs + j] = bias;
+  }
+}
+
+template <class T>
+void Network<T>::predict(const T* x, T* y, std::size_t rows) const {
+  Scratch scratch;
+  T* work = scratch.take<T>(kernels::rbf_work);
+  const T* z = map.apply(x, rows, scratch);
+  polynomial(z, y, rows);
+  arithmetic<T>().predict(layer(), z, y, rows, work);
+}
+
+template <class T>
+void Network<T>::activations(const T* x, T* h, std::size_t rows) const {
+  Scratch scratch;
+  const T* z = map.apply(x, rows, scratch);
+  const std::size_t units = hidden_.size();
+  const std::size_t width = hidden_.width();
+  const std::size_t height = std::min(rows, std::max<std::size_t>(4096 / width / 4 * 4, 16));
+  T* block = scratch.take<T>(height * width);
+  for (std::size_t row = 0; row < rows; row += height) {
+    const std::size_t count = std::min(height, rows - row);
+    hidden_.activations(z + row * hidden_.inputs(), count, block, width);
+    for (std::size_t i = 0; i < count; ++i) {
+      std::copy_n(block + i * width, units, h + (row + i) * units);
+    }
+  }
+}
+
+template <class T>
+void Network<T>::jacobian(const T* x, T* derivatives, std::size_t rows) const {
+  const std::size_t inputs = hidden_.inputs();
+  const std::size_t outputs = weights.rows();
+  const auto sums = layer();
+  const T* factor = map.factor().data();
+  Scratch scratch;
+  T* work = scratch.take<T>(kernels::rbf_work);
+  T* slopes = scratch.take<T>(inputs * outputs);
+  const T* z = map.apply(x, rows, scratch);
+  for (; rows > 0; --rows, z += inputs) {
+    std::fill_n(slopes, inputs * outputs, 0);
+    monomials.add_slopes(z, tail.data(), outputs, slopes);
+    arithmetic<T>().jacobian(sums, z, slopes, work);
+    for (std::size_t j = 0; j < outputs; ++j) {
+      for (std::size_t i = 0; i < inputs; ++i) *derivatives++ = slopes[i * outputs + j] * factor[i];
+    }
+  }
+}
+
+template class InputMap<float>;
+template class InputMap<double>;
+template class Network<float>;
+template class Network<double>;
+
+}  // namespace widrow::detail::rbf

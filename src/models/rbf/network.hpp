@@ -1,0 +1,71 @@
+// A fitted RBF network: its parameters, and what it computes from them.
+#pragma once
+
+#include "io/archive.hpp"
+#include "models/rbf/hidden.hpp"
+#include "models/rbf/tail.hpp"
+
+namespace widrow::detail::rbf {
+
+/// z = (x - offset) (1 / length_scale)
+template <class T>
+class InputMap {
+ public:
+  InputMap() = default;
+  InputMap(Buffer<T> offset, Buffer<T> length_scale);
+
+  [[nodiscard]] const Buffer<T>& offset() const { return offset_; }
+  [[nodiscard]] const Buffer<T>& length_scale() const { return length_scale_; }
+  [[nodiscard]] const Buffer<T>& factor() const { return factor_; }
+  /// The scaled rows: a copy in `scratch`, or `x` itself if the map changes nothing.
+  const T* apply(const T* x, std::size_t rows, Scratch& scratch) const;
+  [[nodiscard]] Matrix<T> apply(const Matrix<T>& x) const;
+  void persist(Archive& archive, std::size_t inputs);
+
+ private:
+  Buffer<T> offset_;
+  Buffer<T> length_scale_;
+  Buffer<T> factor_;
+  bool identity_ = true;
+};
+
+template <class T>
+class Network {
+ public:
+  // The parameters. Call `build` after setting them, and `pack` after changing the weights alone.
+  InputMap<T> map;
+  Matrix<T> centers;     ///< (centres, inputs), in the caller's units
+  Buffer<double> sigma;  ///< One, or one a centre.
+  Monomials monomials;
+  Matrix<T> weights;  ///< (outputs, centres)
+  Matrix<T> tail;     ///< (terms, outputs)
+  double ridge = 0;
+
+  void build(RBFKernel kernel);
+  void pack();
+  void persist(Archive& archive, RBFKernel kernel, std::size_t inputs, std::size_t outputs);
+
+  [[nodiscard]] const HiddenLayer<T>& hidden() const { return hidden_; }
+  [[nodiscard]] double row_work() const {
+    return hidden_.row_work() + static_cast<double>(weights.size() + tail.size());
+  }
+
+  // Each takes x (rows, inputs) and memory from a Scratch only.
+  void predict(const T* x, T* y, std::size_t rows) const;
+  /// (rows, centres)
+  void activations(const T* x, T* h, std::size_t rows) const;
+  /// (rows, outputs, inputs)
+  void jacobian(const T* x, T* derivatives, std::size_t rows) const;
+  /// The tail's part of the outputs, for scaled rows.
+  void polynomial(const T* z, T* y, std::size_t rows) const;
+
+ private:
+  [[nodiscard]] typename kernels::Rbf<T>::Layer layer() const;
+
+  HiddenLayer<T> hidden_;
+  /// The weights times the amplitudes, as the kernels read them.
+  Matrix<T> packed_;
+  bool transposed_ = false;
+};
+
+}  // namespace widrow::detail::rbf

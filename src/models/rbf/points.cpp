@@ -1,0 +1,214 @@
+#include "models/rbf/points.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "models/common/scaler.hpp"
+#include "support/threads.hpp"
+
+namespace widrow::detail::rbf {
+namespace {
+
+/// Columns whose spreads are within this factor of each other are taken to share a unit.
+constexpr double like_spreads = 2;
+/// A column's spread is at least this share of its range. Its deviation alone would magnify a
+/// column that is nearly always the same, such as a pixel at the edge of a picture.
+constexpr double share_of_range = 1.0 / 6;
+/// A constant column tells nothing, so its length scale is this many times any size in sight.
+constexpr double ignored = 1e6;
+/// Stands in for a point's ridge of 0, which would make its precision infinite.
+constexpr double least_share = 1e-30;
+
+/// Finds the first of the rows added so far that equals a new one, by open addressing.
+class RowSet {
+ public:
+  RowSet(const Matrix<double>& rows) : rows_(&rows), slots_(std::bit_ceil(2 * rows.rows()), none) {}
+
+  std::uint32_t add(std::uint32_t index) {
+    const double* row = (*rows_)[index];
+    const double* end = row + rows_->columns();
+    std::uint64_t hash = 0;
+    for (const double* value = row; value < end; ++value) {
+      hash = (hash ^ std::bit_cast<std::uint64_t>(*value + 0.0)) * 0x9E3779B97F4A7C15;
+      hash ^= hash >> 32;
+    }
+    for (hash = hash * 0x9E3779B97F4A7C15 >> 32;; ++hash) {
+      std::uint32_t& slot = slots_[hash & (slots_.size() - 1)];
+      if (slot == none) slot = index;
+      if (slot == index || std::equal(row, end, (*rows_)[slot])) return slot;
+    }
+  }
+
+ private:
+  static constexpr std::uint32_t none = ~0U;
+  const Matrix<double>* rows_;
+  Buffer<std::uint32_t> slots_;
+};
+
+struct Box {
+  explicit Box(std::size_t columns) : low(columns, HUGE_VAL), high(columns, -HUGE_VAL) {}
+
+  /// Takes in the rows whose weight is not 0.
+  template <class T>
+  void include(const T* x, std::size_t rows, const T* weights = nullptr) {
+    for (std::size_t i = 0; i < rows; ++i, x += low.size()) {
+      if (i % 4096 == 4095) poll();
+      if (weights != nullptr && weights[i] == 0) continue;
+      for (std::size_t j = 0; j < low.size(); ++j) {
+        low[j] = std::min<double>(low[j], x[j]);
+        high[j] = std::max<double>(high[j], x[j]);
+      }
+    }
+  }
+
+  Buffer<double> low;
+  Buffer<double> high;
+};
+
+template <class T>
+Buffer<T> even_lengths(const Examples<T>& data, const Box& box) {
+  Scaler<T> scaler;
+  scaler.fit(data.x, data.rows, data.inputs, data.weights);
+  Buffer<double> spreads(data.inputs);
+  double least = HUGE_VAL;
+  double most = 0;
+  for (std::size_t j = 0; j < data.inputs; ++j) {
+    const double range = box.high[j] - box.low[j];
+    if (range <= 2 * std::numeric_limits<T>::epsilon() * std::abs(box.low[j])) continue;
+    spreads[j] = std::clamp<double>(1 / scaler.factor()[j], share_of_range * range, range / 2);
+    least = std::min(least, spreads[j]);
+    most = std::max(most, spreads[j]);
+  }
+  // Distances are squared, and some kernels raise them further, so the unit must be moderate.
+  const bool shared = most <= like_spreads * least && most < 1e6 && most > 1e-6;
+  Buffer<T> lengths(data.inputs, 1);
+  for (std::size_t j = 0; most > 0 && j < data.inputs; ++j) {
+    const double unused = std::min(ignored * std::max({std::abs(box.low[j]), most, 1.0}), 1e30);
+    lengths[j] = static_cast<T>(spreads[j] == 0 ? unused : shared ? 1 : spreads[j]);
+  }
+  return lengths;
+}
+
+Points subset(const Points& all, std::span<const std::uint32_t> chosen) {
+  Points part;
+  part.z = gather(all.z.data(), all.z.columns(), chosen);
+  part.y = gather(all.y.data(), all.y.columns(), chosen);
+  part.epsilon = all.epsilon;
+  for (const std::uint32_t i : chosen) {
+    part.weights.push_back(all.weights[i]);
+    part.slack.push_back(all.slack[i]);
+    part.row.push_back(all.row[i]);
+  }
+  return part;
+}
+
+}  // namespace
+
+Points Points::sample(std::size_t count) const {
+  Buffer<std::uint32_t> order(size());
+  std::iota(order.begin(), order.end(), 0U);
+  count = std::min(count, size());
+  Stream stream(0, 0);
+  for (std::size_t i = 0; i < count; ++i) {
+    std::swap(order[i], order[i + stream.below(static_cast<std::uint32_t>(size() - i))]);
+  }
+  return subset(*this, {order.data(), count});
+}
+
+template <class T>
+Points distinct_points(const Examples<T>& data, const InputMap<T>& map,
+                       std::span<const double> shares) {
+  Points points;
+  points.z = Matrix<double>(data.rows, data.inputs);
+  points.y = Matrix<double>(data.rows, data.outputs);
+  points.epsilon = std::numeric_limits<T>::epsilon();
+  Buffer<double> precision;
+  RowSet seen(points.z);
+  for (std::size_t i = 0; i < data.rows; ++i) {
+    if (i % 1024 == 1023) poll();
+    const double weight = data.weights != nullptr ? data.weights[i] : 1;
+    if (weight == 0) continue;
+    const auto next = static_cast<std::uint32_t>(points.row.size());
+    Scratch scratch;
+    std::copy_n(map.apply(data.x + i * data.inputs, 1, scratch), data.inputs, points.z[next]);
+    const std::uint32_t at = seen.add(next);
+    if (at == next) {
+      points.row.push_back(static_cast<std::uint32_t>(i));
+      points.weights.push_back(0);
+      precision.push_back(0);
+    }
+    const double own = shares.empty() ? weight : weight / std::max(shares[i], least_share);
+    points.weights[at] += weight;
+    precision[at] += own;
+    for (std::size_t j = 0; j < data.outputs; ++j) {
+      points.y[at][j] += own / precision[at] * (data.y[i * data.outputs + j] - points.y[at][j]);
+    }
+  }
+  for (const double total : precision) points.slack.push_back(1 / total);
+  if (points.row.size() == data.rows) return points;
+  Buffer<std::uint32_t> filled(points.row.size());
+  std::iota(filled.begin(), filled.end(), 0U);
+  return subset(points, filled);
+}
+
+template <class T>
+InputMap<T> map_for(const Examples<T>& data, const Matrix<T>& centers, Buffer<T> length_scale) {
+  Box box(data.inputs);
+  box.include(data.x, data.rows, data.weights);
+  box.include(centers.data(), centers.rows());
+  // The point of the box nearest to 0. Taking it off makes no value larger, so it adds no more
+  // rounding than the value has.
+  Buffer<T> offset(data.inputs);
+  for (std::size_t j = 0; j < data.inputs; ++j) {
+    offset[j] = static_cast<T>(std::clamp(0.0, box.low[j], box.high[j]));
+  }
+  if (length_scale.empty()) length_scale = even_lengths(data, box);
+  return {std::move(offset), std::move(length_scale)};
+}
+
+Buffer<double> neighbour_distances(const Matrix<double>& z, std::size_t count) {
+  const Panels<double> all(z);
+  Buffer<double> result(count);
+  const double work = all.row_work() * static_cast<double>(count);
+  parallel_ranges(count, 8, work, [&](std::size_t first, std::size_t last) {
+    Scratch scratch;
+    double* block = scratch.take<double>((last - first) * all.width());
+    all.distances(z[first], last - first, block);
+    for (std::size_t i = first; i < last; ++i, block += all.width()) {
+      std::array<double, 4> nearest{HUGE_VAL, HUGE_VAL, HUGE_VAL, HUGE_VAL};
+      for (const double distance : std::span(block, all.size())) {
+        if (distance >= nearest.back() || distance == 0) continue;
+        nearest.back() = distance;
+        std::ranges::sort(nearest);
+      }
+      for (const double distance : nearest) {
+        if (distance < HUGE_VAL) result[i] = std::sqrt(distance);
+      }
+    }
+  });
+  return result;
+}
+
+double spacing_of(const Matrix<double>& z) {
+  Buffer<double> distances = neighbour_distances(z, std::min<std::size_t>(z.rows(), 512));
+  const auto middle = distances.begin() + std::ssize(distances) / 2;
+  std::ranges::nth_element(distances, middle);
+  return *middle;
+}
+
+double extent_of(const Matrix<double>& z) {
+  Box box(z.columns());
+  box.include(z.data(), z.rows());
+  return std::sqrt(dense<double>().squared_distance(box.low.data(), box.high.data(), z.columns()));
+}
+
+#define WIDROW_INSTANTIATE(T)                                             \
+  template Points distinct_points(const Examples<T>&, const InputMap<T>&, \
+                                  std::span<const double>);               \
+  template InputMap<T> map_for(const Examples<T>&, const Matrix<T>&, Buffer<T>);
+WIDROW_INSTANTIATE(float)
+WIDROW_INSTANTIATE(double)
+
+}  // namespace widrow::detail::rbf

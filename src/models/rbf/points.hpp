@@ -1,0 +1,60 @@
+// The training data as the solves see it: scaled, in double precision, each input once.
+#pragma once
+
+#include "models/common/supervised.hpp"
+#include "models/rbf/network.hpp"
+
+namespace widrow::detail::rbf {
+
+struct Points {
+  Matrix<double> z;           ///< (points, inputs)
+  Matrix<double> y;           ///< (points, outputs): the mean target of the rows that merged.
+  Buffer<double> weights;     ///< Their total sample weight.
+  Buffer<double> slack;       ///< The point's share of the ridge.
+  Buffer<std::uint32_t> row;  ///< The first of them in X.
+  double epsilon = 0;         ///< The spacing of the model's numbers.
+
+  [[nodiscard]] std::size_t size() const { return z.rows(); }
+  /// `count` points in a scrambled order that depends on no seed. A smaller sample is the start of
+  /// a larger one.
+  [[nodiscard]] Points sample(std::size_t count) const;
+};
+
+/// Leaves out rows of weight 0 and merges equal ones, so that a weight of 2 and a repeated row
+/// give the same problem. `shares` is empty, or each row's share of the ridge.
+template <class T>
+Points distinct_points(const Examples<T>& data, const InputMap<T>& map,
+                       std::span<const double> shares);
+
+/// Offsets for the data, with `length_scale` if that is not empty. Otherwise columns of unlike
+/// spread are evened out. `centers`, which may be empty, count as part of the data's extent.
+template <class T>
+InputMap<T> map_for(const Examples<T>& data, const Matrix<T>& centers, Buffer<T> length_scale);
+
+/// The distance from each of the first `count` rows to its fourth nearest other place, or to the
+/// furthest if there are fewer. 0 if all rows are at one place.
+Buffer<double> neighbour_distances(const Matrix<double>& z, std::size_t count);
+/// The median of those distances, from a sample of the rows.
+double spacing_of(const Matrix<double>& z);
+/// The diagonal of the box around the rows.
+double extent_of(const Matrix<double>& z);
+
+/// The chosen rows of a matrix.
+template <class T>
+Matrix<T> gather(const T* values, std::size_t columns, std::span<const std::uint32_t> rows) {
+  Matrix<T> chosen(rows.size(), columns);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    std::copy_n(values + rows[i] * columns, columns, chosen[i]);
+  }
+  return chosen;
+}
+
+/// A copy in another precision.
+template <class To, class From>
+Matrix<To> converted(const Matrix<From>& from) {
+  Matrix<To> to(from.rows(), from.columns());
+  if (to.size() > 0) convert(from.view(), to.data());
+  return to;
+}
+
+}  // namespace widrow::detail::rbf

@@ -1,0 +1,156 @@
+// The error is evaluated on a lattice in the logarithms of width and ridge: first on a coarse grid,
+// then by a pattern search from the best place. Each evaluation is a factorisation, so a large
+// interpolation is first searched on samples of its points, each three times the last.
+#include "models/rbf/search.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numbers>
+
+#include "support/threads.hpp"
+
+namespace widrow::detail::rbf {
+namespace {
+
+constexpr int octave = 8;  ///< Lattice steps to a factor of 2 in the width.
+constexpr int decade = 4;  ///< Lattice steps to a factor of 10 in the ridge.
+/// The ridge, in System::ridge_unit, runs from rounding to where only the tail is left.
+constexpr int least_ridge = -15 * decade;
+constexpr int most_ridge = 3 * decade;
+/// Narrower units than this share of the spacing leave gaps between the centres.
+constexpr double narrowest = 0.25;
+/// Wider units than this many times the data's extent all act alike, as polynomials.
+constexpr double widest = 16;
+/// A smaller fall in the error could be rounding, which must not decide.
+constexpr double least_gain = 1e-6;
+constexpr std::size_t first_sample = 320;
+
+struct Place {
+  int width;
+  int ridge;
+  auto operator<=>(const Place&) const = default;
+};
+
+/// The search on one system.
+class Lattice {
+ public:
+  /// Place 0 has the width `extent`.
+  Lattice(const Search& search, System& system, double extent, double spacing)
+      : search_(&search),
+        system_(&system),
+        extent_(extent > 0 ? extent : 1),
+        spacing_(spacing > 0 ? place_of(spacing) : 0),
+        narrowest_(std::max(spacing_ + place_of(narrowest * extent_), -24 * octave)),
+        widest_(place_of(widest * extent_)),
+        best_(inside({spacing_, -3 * decade})) {}
+
+  /// The place of a width equal to the spacing of the centres.
+  [[nodiscard]] int spacing() const { return spacing_; }
+  [[nodiscard]] Place best() const { return best_; }
+
+  /// Returns whether the place is the best so far.
+  bool consider(Place place) {
+    place = inside(place);
+    if (errors_.contains(place)) return false;
+    poll();
+    const double error = errors_[place] = system_->expected_error(choice_at(place).ridge);
+    if (!(error < least_ * (1 - least_gain))) return false;
+    least_ = error;
+    best_ = place;
+    return true;
+  }
+
+  /// Widths from `from` to `to`, `step` apart. Larger ridges come first, and so win ties.
+  void scan(int from, int to, int step, std::initializer_list<int> decades) {
+    for (int width = std::max(from, narrowest_); width <= std::min(to, widest_); width += step) {
+      for (const int power : decades) consider({width, power * decade});
+    }
+  }
+
+  /// At most `budget` more evaluations. A wider unit with less ridge fits much the same, so the
+  /// valleys run along the diagonal.
+  void descend(std::size_t budget) {
+    constexpr std::array<Place, 6> moves{{{0, -1}, {0, 1}, {-1, 0}, {1, 0}, {1, -2}, {-1, 2}}};
+    const std::size_t limit = errors_.size() + budget;
+    for (int step = 4; step > 0;) {
+      const Place start = best_;
+      for (const Place move : moves) {
+        while (errors_.size() < limit &&
+               consider({best_.width + step * move.width, best_.ridge + step * move.ridge})) {
+        }
+      }
+      if (best_ == start) step /= 2;
+    }
+  }
+
+  /// Also gives the system that width.
+  Choice choice_at(Place place) {
+    const double width =
+        search_->width.value_or(extent_ * exact_exp(std::numbers::ln2 * place.width / octave));
+    if (width != width_) system_->set_widths(search_->profile, width_ = width);
+    if (search_->ridge) return {width, *search_->ridge};
+    return {width, system_->ridge_unit() * exact_exp(std::numbers::ln10 * place.ridge / decade)};
+  }
+
+ private:
+  [[nodiscard]] int place_of(double width) const {
+    return static_cast<int>(std::lround(exact_log(width / extent_) / std::numbers::ln2 * octave));
+  }
+  [[nodiscard]] Place inside(Place place) const {
+    return {search_->width ? 0 : std::clamp(place.width, narrowest_, widest_),
+            search_->ridge ? 0 : std::clamp(place.ridge, least_ridge, most_ridge)};
+  }
+
+  const Search* search_;
+  System* system_;
+  double extent_;
+  int spacing_;
+  int narrowest_;
+  int widest_;
+  Place best_;
+  double least_ = HUGE_VAL;
+  double width_ = 0;
+  std::map<Place, double> errors_;
+};
+
+/// The evaluations that refining may take, for a system of this order.
+std::size_t budget_for(std::size_t order) { return order <= 600 ? 60 : order <= 1400 ? 24 : 10; }
+
+}  // namespace
+
+Choice Search::for_interpolation(const Points& points) const {
+  const double extent = extent_of(points.z);
+  std::size_t thinning = 1;
+  while (points.size() / thinning > first_sample) thinning *= 3;
+  std::optional<Place> best;
+  for (;; thinning /= 3) {
+    const Points sample = points.sample(points.size() / thinning);
+    const auto system = interpolation(sample, kernel, *monomials);
+    Lattice lattice(*this, *system, extent, spacing_of(sample.z));
+    const int spacing = lattice.spacing();
+    if (best) {
+      lattice.consider(*best);
+      // More points may show detail that the last sample took for noise.
+      lattice.scan(spacing, spacing + octave, octave, {-2, -7});
+    } else {
+      lattice.scan(spacing - octave, 2 * octave, octave, {0, -2, -4, -7, -10, -13});
+    }
+    lattice.descend(budget_for(sample.size()));
+    best = lattice.best();
+    if (thinning == 1) return lattice.choice_at(*best);
+  }
+}
+
+Choice Search::for_regression(const Points& points, const Matrix<double>& centers) const {
+  const Points sample = points.sample(std::max<std::size_t>(6 * centers.rows(), 4096));
+  const auto system = regression(sample, centers, kernel, *monomials, false);
+  const double extent = std::max(extent_of(points.z), extent_of(centers));
+  Lattice lattice(*this, *system, extent, spacing_of(centers));
+  const int spacing = lattice.spacing();
+  lattice.scan(spacing - octave, spacing + 2 * octave, 3 * octave / 2, {-2, -6, -11});
+  lattice.descend(budget_for(2 * centers.rows()) + 8);
+  return lattice.choice_at(lattice.best());
+}
+
+}  // namespace widrow::detail::rbf

@@ -1,0 +1,144 @@
+#include "models/rbf/solve.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/threads.hpp"
+
+namespace widrow::detail::rbf {
+namespace {
+
+constexpr double precision = std::numeric_limits<double>::epsilon();
+constexpr double ridge_growth = 32;
+/// Enough steps to pass the system's own size.
+constexpr int most_steps = 16;
+
+/// The weighted mean of `square(row, output)`.
+template <class Weight, class Square>
+double mean_of(std::size_t rows, std::size_t outputs, const Weight* weights, const Square& square) {
+  double sum = 0;
+  double total = 0;
+  for (std::size_t i = 0; i < rows; ++i) {
+    const double weight = weights != nullptr ? weights[i] : 1;
+    for (std::size_t j = 0; weight > 0 && j < outputs; ++j) sum += weight * square(i, j);
+    total += weight;
+  }
+  return sum / total / static_cast<double>(outputs);
+}
+
+double squared(double value) { return value * value; }
+
+/// An error this small counts as none: a share of the targets' spread, and their own rounding.
+double negligible_error(const Points& points) {
+  const auto mean = [&](const auto& term) {
+    return mean_of(points.size(), points.y.columns(), points.weights.data(), term);
+  };
+  const double spread =
+      std::sqrt(mean([&](auto i, auto j) { return squared(points.y[i][j] - points.y[0][j]); }));
+  const double size = std::sqrt(mean([&](auto i, auto j) { return squared(points.y[i][j]); }));
+  return (points.epsilon > precision ? 1e-3 : 1e-6) * (spread > 0 ? spread : size) +
+         16 * points.epsilon * size;
+}
+
+/// One solution, with its root mean squared errors.
+struct Attempt {
+  Coefficients coefficients;
+  double ridge = 0;
+  double noise = 0;
+  double misfit = 0;    ///< On the points.
+  double residual = 0;  ///< On the rows.
+
+  [[nodiscard]] double error() const { return std::sqrt(squared(misfit) + squared(noise)); }
+};
+
+template <class T>
+void install(const Attempt& attempt, Network<T>& net) {
+  net.weights = converted<T>(attempt.coefficients.weights);
+  net.tail = converted<T>(attempt.coefficients.tail);
+  net.ridge = attempt.ridge;
+  net.pack();
+}
+
+template <class T>
+void measure(const Network<T>& net, const Points& points, const Examples<T>& data,
+             Attempt& attempt) {
+  Matrix<T> y(data.rows, data.outputs);
+  for_row_blocks<T>(
+      View(data.x, {data.rows, data.inputs}), "X", net.row_work(),
+      [&](const T* x, std::size_t first, std::size_t rows) { net.predict(x, y[first], rows); });
+  attempt.residual = std::sqrt(mean_of(data.rows, data.outputs, data.weights, [&](auto i, auto j) {
+    return squared(static_cast<double>(y[i][j]) - data.y[i * data.outputs + j]);
+  }));
+  attempt.misfit =
+      std::sqrt(mean_of(points.size(), data.outputs, points.weights.data(), [&](auto i, auto j) {
+        return squared(y[points.row[i]][j] - points.y[i][j]);
+      }));
+}
+
+}  // namespace
+
+template <class T>
+void solve_weights(const System& system, const Points& points, const Examples<T>& data,
+                   const Request& request, Network<T>& net, Report& report) {
+  const double negligible = negligible_error(points);
+  const double least_ridge =
+      std::max(static_cast<double>(net.centers.rows()) / 8, 1.0) * precision * system.ridge_unit();
+  std::optional<Attempt> best;
+  double ridge = request.ridge;
+  for (int step = 0; step < most_steps;
+       ++step, ridge = std::max(ridge * ridge_growth, least_ridge)) {
+    poll();
+    auto coefficients = system.solve(ridge);
+    if (!coefficients) continue;
+    Attempt attempt{.coefficients = std::move(*coefficients), .ridge = ridge};
+    attempt.noise = system.noise(attempt.coefficients.weights);
+    install(attempt, net);
+    measure(net, points, data, attempt);
+    if (!std::isfinite(attempt.error())) continue;
+    // More ridge lowers the noise and raises the misfit, so it helps only while noise matters.
+    const bool settled =
+        request.chosen || attempt.noise <= std::max(negligible, attempt.misfit / 8);
+    if (!best || attempt.error() < best->error()) best = std::move(attempt);
+    if (settled) break;
+  }
+  if (!best) {
+    refuse("the weights overflow this precision; rescale X and y, or choose another sigma");
+  }
+  install(*best, net);
+  const bool raised = best->ridge > request.ridge;
+  const double condition = best->coefficients.condition;
+  report.rank = best->coefficients.rank;
+  report.condition = condition;
+  report.residual = best->residual;
+
+  const bool exact = request.interpolating && request.ridge == 0;
+  const bool spoiled = raised || best->coefficients.deficient || best->noise > best->misfit / 8;
+  if (request.chosen || best->misfit <= negligible || !(exact || spoiled)) return;
+  report.warnings.push_back(message(
+      "the network cannot reproduce its data: the residual is ", best->residual,
+      " and the condition number ", condition,
+      raised ? message(", even with the ridge raised to ", best->ridge) : "", ". A sigma of ",
+      net.sigma[0], " is too flat for these points, or too narrow to reach them from the centres; ",
+      R"(change it, or leave sigma and ridge at "auto")",
+      points.epsilon > precision ? ", or fit on float64" : ""));
+}
+
+template <class T>
+double scatter_within(const Points& points, const Examples<T>& data) {
+  if (points.size() == data.rows) return 0;
+  const double* origin = points.y[0];
+  const double rows = mean_of(data.rows, data.outputs, data.weights, [&](auto i, auto j) {
+    return squared(data.y[i * data.outputs + j] - origin[j]);
+  });
+  return rows - mean_of(points.size(), data.outputs, points.weights.data(),
+                        [&](auto i, auto j) { return squared(points.y[i][j] - origin[j]); });
+}
+
+#define WIDROW_INSTANTIATE(T)                                                                   \
+  template void solve_weights(const System&, const Points&, const Examples<T>&, const Request&, \
+                              Network<T>&, Report&);                                            \
+  template double scatter_within(const Points&, const Examples<T>&);
+WIDROW_INSTANTIATE(float)
+WIDROW_INSTANTIATE(double)
+
+}  // namespace widrow::detail::rbf
