@@ -1,0 +1,285 @@
+#include "kernels/hopfield.hpp"
+
+#include "kernels/blocks.hpp"
+
+namespace widrow::kernels {
+namespace {
+
+using std::int16_t;
+using std::int32_t;
+using std::int64_t;
+using std::int8_t;
+using std::uint32_t;
+using std::uint64_t;
+
+WIDROW_INLINE int64_t ones(uint64_t word) { return __builtin_popcountll(word); }
+
+// What the dynamics ask of a table: a unit's field, and to follow a flip to `sign`.
+
+template <class W, class F>
+WIDROW_INLINE F field(const WeightTable<W, F>& /*table*/, Walker walker, size_t unit) {
+  return static_cast<const F*>(walker.kept)[unit];
+}
+
+template <class W, class F>
+WIDROW_INLINE void follow(const WeightTable<W, F>& table, void* kept, size_t unit, int sign) {
+  auto* fields = static_cast<F*>(kept);
+  const W* row = table.weights + unit * table.stride;
+  if constexpr (std::is_floating_point_v<F>) {
+    add_scaled(fields, static_cast<F>(table.literal ? sign : 2 * sign), row, table.stride);
+  } else {
+    const auto step = static_cast<F>(2 * sign);
+    for_blocks(table.stride,
+               [=](size_t i) { fields[i] = static_cast<F>(fields[i] + step * row[i]); });
+  }
+}
+
+/// With m_k = units - 2 distance_k, the field is sum_k p_ki m_k - patterns * sign.
+WIDROW_INLINE int64_t field(const PatternTable& table, Walker walker, size_t unit) {
+  const uint64_t* bits = table.by_unit + unit * table.words;
+  const auto* kept = static_cast<const uint64_t*>(walker.kept);
+  int64_t on = 0;
+  int64_t distances = 0;  // to the patterns that have this unit on
+  for (size_t w = 0; w < table.words; ++w) {
+    on += ones(bits[w]);
+    int64_t sum = 0;
+    _Pragma("GCC unroll 4") for (size_t b = table.planes; b-- > 0;) {
+      sum = 2 * sum + ones(bits[w] & kept[1 + b * table.words + w]);
+    }
+    distances += sum;
+  }
+  const auto patterns = static_cast<int64_t>(table.patterns);
+  return static_cast<int64_t>(table.units) * (2 * on - patterns) -
+         2 * (2 * distances - static_cast<int64_t>(kept[0])) - patterns * walker.signs[unit];
+}
+
+/// Every distance moves by one, 64 at a time, as in a ripple counter.
+WIDROW_INLINE void follow(const PatternTable& table, void* kept, size_t unit, int sign) {
+  const uint64_t* bits = table.by_unit + unit * table.words;
+  auto* counts = static_cast<uint64_t*>(kept);
+  int64_t on = 0;
+  for (size_t w = 0; w < table.words; ++w) {
+    on += ones(bits[w]);
+    const uint64_t nearer = sign > 0 ? bits[w] : ~bits[w];
+    uint64_t carry = ~uint64_t{0};
+    for (size_t b = 0; b < table.planes; ++b) {
+      uint64_t& plane = counts[1 + b * table.words + w];
+      const uint64_t before = plane;
+      plane ^= carry;
+      carry &= before ^ nearer;
+    }
+  }
+  counts[0] -= sign * (2 * on - static_cast<int64_t>(table.patterns));
+}
+
+/// Calls `body(unit)` for the unstable units of the visit, until it returns false.
+template <class Table, class Body>
+WIDROW_INLINE void for_unstable(const Table& table, Walker walker, Visit visit, const Body& body) {
+  const auto scan = [&](const auto& unstable) {
+    for (const uint32_t *at = visit.units, *end = at + visit.count; at != end; ++at) {
+      const int sign = walker.signs[*at];
+      if (unstable(*at, sign, sign * field(table, walker, *at))) [[unlikely]] {
+        if (!body(*at)) return;
+      }
+    }
+  };
+  if constexpr (requires { table.literal; }) {
+    if (table.literal) {
+      return scan([&](size_t unit, int sign, double support) {
+        const double bar = visit.bars != nullptr ? visit.bars[unit] : 0;
+        return sign > 0 ? support < bar : support <= -bar;
+      });
+    }
+  }
+  if (visit.bars == nullptr) return scan([](size_t, int, auto support) { return support < 0; });
+  scan([&](size_t unit, int, double support) { return support < visit.bars[unit]; });
+}
+
+template <class Table>
+WIDROW_INLINE void flip_one(const Table& table, Walker walker, size_t unit) {
+  walker.signs[unit] = static_cast<int8_t>(-walker.signs[unit]);
+  follow(table, walker.kept, unit, walker.signs[unit]);
+}
+
+// Each takes a copy of the table, which a store to a sign cannot be suspected of changing.
+
+template <class Table>
+size_t relax(const Table& shared, Walker walker, Visit visit) {
+  const Table table = shared;
+  size_t flips = 0;
+  for_unstable(table, walker, visit, [&](size_t unit) {
+    flip_one(table, walker, unit);
+    return ++flips;
+  });
+  return flips;
+}
+
+template <class Table>
+size_t unstable(const Table& shared, Walker walker, Visit visit, uint32_t* found, size_t most) {
+  const Table table = shared;
+  size_t count = 0;
+  for_unstable(table, walker, visit, [&](uint32_t unit) {
+    found[count] = unit;
+    return ++count < most;
+  });
+  return count;
+}
+
+template <class Table>
+void flip(const Table& shared, Walker walker, const uint32_t* units, size_t count) {
+  const Table table = shared;
+  for (size_t i = 0; i < count; ++i) flip_one(table, walker, units[i]);
+}
+
+template <class Table>
+void fields(const Table& table, Walker walker, double* out) {
+  for (size_t i = 0; i < table.units; ++i) out[i] = static_cast<double>(field(table, walker, i));
+}
+
+template <class Table>
+constexpr Dynamics<Table> dynamics{relax<Table>, unstable<Table>, flip<Table>, fields<Table>};
+
+template <size_t cues, class F>
+WIDROW_INLINE void spread_tile(const F* strip, size_t patterns, const int32_t* overlaps, F* fields,
+                               size_t stride) {
+  constexpr size_t vectors = line<F> / lanes<F>;
+  Vec<F> sums[cues * vectors];
+  WIDROW_UNROLL
+  for (size_t s = 0; s < cues * vectors; ++s) sums[s] = Vec<F>(0);
+  for (size_t k = 0; k < patterns; ++k, strip += line<F>) {
+    WIDROW_UNROLL
+    for (size_t s = 0; s < cues * vectors; ++s) {
+      const Vec<F> overlap(static_cast<F>(overlaps[s / vectors * patterns + k]));
+      sums[s] += overlap * load(strip + s % vectors * lanes<F>);
+    }
+  }
+  WIDROW_UNROLL
+  for (size_t s = 0; s < cues * vectors; ++s) {
+    store(fields + s / vectors * stride + s % vectors * lanes<F>, sums[s]);
+  }
+}
+
+template <class F>
+void spread(const F* strips, size_t patterns, size_t units, const int32_t* overlaps,
+            const int8_t* signs, size_t cues, F* fields) {
+  constexpr size_t tile = lesser<size_t>(8, registers / 2 * lanes<F> / line<F>);
+  const size_t stride = (units + line<F> - 1) / line<F> * line<F>;
+  for (size_t i = 0; i < stride; i += line<F>) {
+    for (size_t c = 0; c < cues; c += tile) {
+      with_constant<tile>(lesser(tile, cues - c), [&](auto count) {
+        spread_tile<count.value>(strips + i * patterns, patterns, overlaps + c * patterns,
+                                 fields + c * stride + i, stride);
+      });
+    }
+  }
+  const auto self = static_cast<F>(patterns);
+  for (; cues > 0; --cues, fields += stride, signs += units) {
+    for_blocks(units, [=](size_t i) { fields[i] = static_cast<F>(fields[i] - self * signs[i]); });
+  }
+}
+
+/// A table has at most 2^12 units, so sums of 16-bit fields fit 32 bits.
+template <class F>
+int64_t whole_support(const int8_t* signs, const F* fields, size_t units) {
+  std::conditional_t<sizeof(F) == 2, int32_t, int64_t> sum = 0;
+  for_blocks(units, [&](size_t i) { sum += signs[i] * fields[i]; });
+  return sum;
+}
+
+template <class W, class F>
+bool narrow(const int32_t* weights, size_t n, W* out) {
+  uint32_t any = 0;
+  uint32_t sum = 0;
+  for_blocks(n, [&](size_t i) {
+    const auto size = static_cast<uint32_t>(weights[i] < 0 ? -weights[i] : weights[i]);
+    any |= size;
+    sum += size;
+    out[i] = static_cast<W>(weights[i]);
+  });
+  return (any >> (8 * sizeof(W) - 1) | sum >> (8 * sizeof(F) - 1)) == 0;
+}
+
+void multiply_bits(BitRows a, BitRows b, size_t length, int32_t* out) {
+  constexpr size_t tile = 4;
+  const size_t words = (length + 63) / 64;
+  for (size_t j = 0; j < b.rows; j += tile) {
+    with_constant<tile>(lesser(tile, b.rows - j), [&](auto count) {
+      const uint64_t* right = b.bits + j * words;
+      for (size_t i = 0; i < a.rows; ++i) {
+        int64_t distances[count.value] = {};
+        for (size_t w = 0; w < words; ++w) {
+          const uint64_t left = a.bits[i * words + w];
+          WIDROW_UNROLL
+          for (size_t t = 0; t < count.value; ++t) distances[t] += ones(left ^ right[t * words + w]);
+        }
+        WIDROW_UNROLL
+        for (size_t t = 0; t < count.value; ++t) {
+          out[i * b.rows + j + t] = static_cast<int32_t>(length - 2 * distances[t]);
+        }
+      }
+    });
+  }
+}
+
+/// The inner sum commutes, so a symmetric update keeps the weights symmetric to the bit.
+template <class T>
+T blend(T* row, T keep, T a, const T* x, T b, const T* y, size_t diagonal, const T* next,
+        size_t n) {
+  PartialSums<T> sums;
+  for_lines<T>(n, [&](size_t i, size_t k, auto part) {
+    const Vec<T> change = Vec<T>(a) * part.load(x + i) + Vec<T>(b) * part.load(y + i);
+    const Vec<T> weights = fused(Vec<T>(keep), part.load(row + i), change);
+    part.store(row + i, weights);
+    sums.parts[k] = fused(weights, part.load(next + i), sums.parts[k]);
+  });
+  const T self = row[diagonal] * next[diagonal];
+  row[diagonal] = 0;
+  return sums.total() - self;
+}
+
+template <class T>
+T magnitude(const T* row, size_t n, bool& whole) {
+  PartialSums<T> sums;
+  Mask<T> fraction(false);
+  for_lines<T>(n, [&](size_t i, size_t k, auto part) {
+    const Vec<T> size = xsimd::abs(part.load(row + i));
+    sums.parts[k] += size;
+    fraction = fraction | (size != xsimd::floor(size));
+  });
+  whole = whole && xsimd::none(fraction);
+  return sums.total();
+}
+
+template <class T>
+double real_support(const int8_t* signs, T off, const T* fields, const T* thresholds, size_t n) {
+  constexpr size_t block = 256;
+  double terms[block];
+  PartialSums<double> sums;
+  for (size_t at = 0; at < n; at += block) {
+    const size_t count = lesser(block, n - at);
+    for_blocks(count, [&](size_t i) {
+      terms[i] = (signs[at + i] > 0 ? T{1} : off) * (double{fields[at + i]} - thresholds[at + i]);
+    });
+    for_lines<double>(
+        count, [&](size_t i, size_t k, auto part) { sums.parts[k] += part.load(terms + i); });
+  }
+  return sums.total();
+}
+
+}  // namespace
+
+#define WIDROW_DYNAMICS(...) WIDROW_KERNEL_TABLE(Dynamics<__VA_ARGS__>) = dynamics<__VA_ARGS__>
+WIDROW_DYNAMICS(WeightTable<int8_t, int16_t>);
+WIDROW_DYNAMICS(WeightTable<int16_t, int32_t>);
+WIDROW_DYNAMICS(WeightTable<float, float>);
+WIDROW_DYNAMICS(WeightTable<double, double>);
+WIDROW_DYNAMICS(PatternTable);
+WIDROW_KERNEL_TABLE(Spread<int16_t>) = {spread, whole_support};
+WIDROW_KERNEL_TABLE(Spread<int32_t>) = {spread, whole_support};
+WIDROW_KERNEL_TABLE(Narrow<int8_t, int16_t>) = {narrow<int8_t, int16_t>};
+WIDROW_KERNEL_TABLE(Narrow<int16_t, int32_t>) = {narrow<int16_t, int32_t>};
+WIDROW_KERNEL_TABLE(BitProducts) = {multiply_bits};
+WIDROW_KERNEL_TABLE(WeightRows<float>) = {blend, magnitude, real_support};
+WIDROW_KERNEL_TABLE(WeightRows<double>) = {blend, magnitude, real_support};
+
+}  // namespace widrow::kernels

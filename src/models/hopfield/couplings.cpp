@@ -1,0 +1,180 @@
+// What all couplings share, and those with floating-point weights.
+#include "models/hopfield/couplings.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "kernels/coding.hpp"
+#include "support/threads.hpp"
+
+namespace widrow::detail {
+namespace {
+
+/// A field within so many roundings of the largest it could be is a tie. Rounding must not flip
+/// a unit, or recall could go on for ever.
+constexpr double tie_roundings = 8;
+
+/// Whole numbers, and their doubles, are exact below this.
+template <class T>
+constexpr double exact_below = 1 / std::numeric_limits<T>::epsilon();
+
+template <class T>
+class DenseCouplings final : public CouplingsOn<kernels::WeightTable<T, T>> {
+ public:
+  DenseCouplings(Matrix<T> weights, Buffer<double> given, Buffer<double> bars, bool literal)
+      : weights_(std::move(weights)), thresholds_(weights_.stride()), offsets_(weights_.stride()) {
+    const std::size_t n = weights_.rows();
+    std::ranges::copy(given, thresholds_.begin());
+    std::ranges::transform(thresholds_, offsets_.begin(), std::negate{});
+    this->units = n;
+    this->thresholds.assign(thresholds_.begin(), thresholds_.begin() + n);
+    this->ties = std::move(bars);
+    this->kept_bytes = weights_.stride() * sizeof(T);
+    this->batch = 144;
+    this->sweep_work = static_cast<double>(n) * static_cast<double>(n / 2 + 100);
+    this->table = {weights_.data(), n, weights_.stride(), literal};
+  }
+
+  void start(const std::int8_t* signs, std::size_t count, std::byte* kept) const override {
+    const std::size_t n = this->units;
+    const std::size_t stride = weights_.stride();
+    Scratch scratch;
+    T* states = scratch.take<T>(count * n);
+    kernels::use<kernels::Signs<T>>().write(signs, off(), states, count * n);
+    multiply_parallel<T>({.m = count,
+                          .n = stride,
+                          .k = n,
+                          .a = {states, n},
+                          .b = {weights_.data(), stride},
+                          .c = reinterpret_cast<T*>(kept),
+                          .c_row = stride,
+                          .start = offsets_.data()});
+  }
+
+  /// -s'Ws / 2 + thresholds's = -s'(fields - thresholds) / 2
+  [[nodiscard]] double energy(Walker walker) const override {
+    return 0 - 0.5 * kernels::use<kernels::WeightRows<T>>().support(
+                         walker.signs, off(), static_cast<const T*>(walker.kept),
+                         thresholds_.data(), this->units);
+  }
+
+  void weight_row(std::size_t unit, double* out) const override {
+    std::copy_n(weights_[unit], this->units, out);
+  }
+
+ private:
+  [[nodiscard]] T off() const { return this->table.literal ? 0 : -1; }
+
+  Matrix<T> weights_;
+  Buffer<T> thresholds_;
+  Buffer<T> offsets_;
+};
+
+template <class To, class From>
+Matrix<To> converted(Matrix<From> weights) {
+  if constexpr (std::is_same_v<To, From>) {
+    return weights;
+  } else {
+    Matrix<To> result = square_of_zeros<To>(weights.rows());
+    for (std::size_t i = 0; i < weights.rows(); ++i) {
+      if (i % 64 == 0) poll();
+      std::copy_n(weights[i], weights.rows(), result[i]);
+    }
+    return result;
+  }
+}
+
+}  // namespace
+
+void require_weights(std::size_t units, std::size_t bytes_each) {
+  const double bytes = static_cast<double>(units) * static_cast<double>(units * bytes_each);
+  require_memory(bytes, message("the weight matrix of ", units, " units"),
+                 "rule=\"hebb\" stores and recalls without one, from patterns_ alone");
+}
+
+template <class T>
+SharedCouplings dense_couplings(Matrix<T> weights, Buffer<double> thresholds, bool literal) {
+  const std::size_t n = weights.rows();
+  thresholds.resize(n);
+  Buffer<double> ties(n);
+  bool whole = true;
+  double largest = 0;
+  std::size_t idle = 0;
+  for (std::size_t i = 0; i < n; ++i) {
+    if (i % 64 == 0) poll();
+    const double reach = std::abs(thresholds[i]) + kernels::use<kernels::WeightRows<T>>().magnitude(
+                                                       weights[i], weights.stride(), whole);
+    if (!(reach * static_cast<double>(4 * n) < std::numeric_limits<T>::max())) {
+      refuse("the weights of unit ", i, " are so large that the energy would overflow");
+    }
+    whole = whole && 2 * thresholds[i] == std::floor(2 * thresholds[i]);
+    largest = std::max(largest, reach);
+    idle += reach == 0 ? 1 : 0;
+    ties[i] = -tie_roundings * std::numeric_limits<T>::epsilon() * reach;
+  }
+  const auto make = [&]<class To>(To, Buffer<double> bars) {
+    auto made = std::make_shared<DenseCouplings<To>>(converted<To>(std::move(weights)),
+                                                std::move(thresholds), std::move(bars), literal);
+    made->idle_units = idle;
+    return made;
+  };
+  if (whole && largest < exact_below<float>) return make(float{}, {});
+  if (whole && largest < exact_below<double>) return make(double{}, {});
+  return make(T{}, std::move(ties));
+}
+
+template SharedCouplings dense_couplings(Matrix<float>, Buffer<double>, bool);
+template SharedCouplings dense_couplings(Matrix<double>, Buffer<double>, bool);
+
+void Couplings::energies(std::int8_t* signs, std::size_t count, double* out) const {
+  Scratch scratch;
+  auto* kept = scratch.take<std::byte>(count * kept_bytes);
+  start(signs, count, kept);
+  for (std::size_t c = 0; c < count; ++c) out[c] = energy({signs + c * units, kept + c * kept_bytes});
+}
+
+void Couplings::flag_unstable(const Patterns& patterns, std::uint8_t* flags) const {
+  Buffer<std::uint32_t> all(units);
+  std::iota(all.begin(), all.end(), 0U);
+  for_batches(patterns.count(), 1, [&](std::size_t first, std::size_t count) {
+    Scratch scratch;
+    auto* signs = scratch.take<std::int8_t>(count * units);
+    auto* kept = scratch.take<std::byte>(count * kept_bytes);
+    for (std::size_t c = 0; c < count; ++c) patterns.get(first + c, signs + c * units);
+    start(signs, count, kept);
+    for (std::size_t c = 0; c < count; ++c) {
+      std::uint32_t unit = 0;
+      flags[first + c] = unstable({signs + c * units, kept + c * kept_bytes},
+                                  {all.data(), units, resting_bars()}, &unit, 1);
+    }
+  });
+}
+
+template <class T>
+void Couplings::write_weights(T* out, std::size_t stride) const {
+  parallel_ranges(units, 16, 30 * static_cast<double>(units) * static_cast<double>(units),
+                  [&](std::size_t begin, std::size_t end) {
+                    Scratch scratch;
+                    auto* row = scratch.take<double>(units);
+                    for (std::size_t i = begin; i < end; ++i) {
+                      weight_row(i, row);
+                      std::copy_n(row, units, out + i * stride);
+                    }
+                  });
+}
+
+template void Couplings::write_weights(float*, std::size_t) const;
+template void Couplings::write_weights(double*, std::size_t) const;
+
+void Couplings::for_batches(std::size_t rows, double sweeps,
+                            FunctionRef<void(std::size_t, std::size_t)> body) const {
+  if (rows == 0) return;
+  const double work = static_cast<double>(rows) * sweeps * sweep_work;
+  // Batches of equal size, as many for each thread.
+  const std::size_t batches =
+      round_up((rows + batch - 1) / batch, work < parallel_from ? 1 : thread_count());
+  parallel_ranges(rows, (rows + batches - 1) / batches, work,
+                  [&](std::size_t begin, std::size_t end) { body(begin, end - begin); });
+}
+
+}  // namespace widrow::detail

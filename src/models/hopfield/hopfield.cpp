@@ -1,0 +1,249 @@
+#include <cmath>
+
+#include "models/common/checks.hpp"
+#include "models/hopfield/network.hpp"
+#include "support/threads.hpp"
+
+namespace widrow::detail {
+namespace {
+
+/// Averages away a difference between w_ij and w_ji that is only rounding, and refuses any other.
+template <class T>
+void symmetrize(Matrix<T>& weights, bool literal) {
+  constexpr std::size_t tile = 32;
+  const std::size_t n = weights.rows();
+  T largest = 0;
+  for (std::size_t i = 0; i < n; ++i) {
+    if (i % 64 == 0) poll();
+    for (std::size_t j = i; j < n; ++j) largest = std::max(largest, std::abs(weights[i][j]));
+    if (literal || weights[i][i] == 0) continue;
+    refuse("weights at row ", i, ", column ", i, " is ", weights[i][i],
+           "; the diagonal must be zero, unless literal=True");
+  }
+  const T slack = largest * static_cast<T>(sizeof(T) == 4 ? 1e-5 : 1e-10);
+  for (std::size_t first = 0; first < n; first += tile) {
+    poll();
+    for (std::size_t j = first; j < n; ++j) {
+      for (std::size_t i = first; i < std::min(j, first + tile); ++i) {
+        T& upper = weights[i][j];
+        T& lower = weights[j][i];
+        if (upper == lower) continue;
+        if (std::abs(upper - lower) > slack) {
+          refuse("weights must be symmetric, or there is no energy; row ", i, ", column ", j, " is ",
+                 upper, ", but row ", j, ", column ", i, " is ", lower);
+        }
+        upper = lower = upper / 2 + lower / 2;
+      }
+    }
+  }
+}
+
+template <class T>
+class HopfieldImpl final : public Impl {
+ public:
+  [[nodiscard]] std::unique_ptr<Impl> clone() const override {
+    return std::make_unique<HopfieldImpl>(*this);
+  }
+  void configure(std::string_view options) override {
+    options_ = parse_options<HopfieldOptions>(options);
+  }
+
+  void train(const Inputs& data, const Session& session) override {
+    data.allow({"X"});
+    const View& x = data.at("X");
+    fitted ? expect_width(x, "X", inputs, kind) : expect_matrix(x, "X");
+    if (fitted) expect_patterns("add to");
+    Network next{fitted ? network_.coding : coding_of(x), options_.literal, {}, {}};
+    next.patterns = goes_on_with(x) ? network_.patterns : Patterns(network_.patterns, x, next.coding);
+    if (next.patterns.count() >> 31 != 0) refuse("a network stores at most 2147483647 patterns");
+
+    // Nothing changes until there is a whole network to show.
+    Report progress = report;
+    const auto show = [&](SharedCouplings couplings) {
+      next.couplings = std::move(couplings);
+      adopt(next);
+      report = progress;
+    };
+    next.couplings = learn<T>(options_, next.patterns, network_, progress, session, show);
+    Buffer<std::int64_t> unstable = unstable_patterns(next);
+    if (!unstable.empty() && !(options_.rule == HopfieldRule::perceptron && session.epochs)) {
+      progress.warnings.push_back(instability(next, options_.rule, unstable));
+    }
+    if (options_.rule == HopfieldRule::pinv && next.couplings->idle_units > 0 && x.columns() > 1) {
+      progress.warnings.push_back(message(
+          next.couplings->idle_units, " of the ", x.columns(),
+          " units have no weights, so recall cannot correct them: the patterns leave them free. "
+          "Store fewer patterns, or use more units"));
+    }
+    show(next.couplings);
+    unstable_ = std::move(unstable);
+  }
+
+  void assign(const Inputs& arrays, std::string_view arguments) override {
+    arrays.allow({"weights", "thresholds"});
+    parse_options<NoOptions>(arguments);
+    const View& weights = arrays.at("weights");
+    expect_matrix(weights, "weights");
+    const std::size_t n = weights.rows();
+    expect_shape(weights, "weights", {n, n});
+    Matrix<T> square = square_of_zeros<T>(n);
+    for_row_blocks<T>(weights, "weights", 0, [&](const T* rows, std::size_t first, std::size_t count) {
+      for (std::size_t i = 0; i < count; ++i) std::copy_n(rows + i * n, n, square[first + i]);
+    });
+    symmetrize(square, options_.literal);
+    Buffer<T> thresholds;
+    if (const View& given = arrays.find("thresholds")) {
+      expect_shape(given, "thresholds", {n});
+      thresholds = buffer_of<T>(given, "thresholds");
+    }
+    adopt({options_.coding.value_or(options_.literal ? Coding::binary : Coding::bipolar),
+           options_.literal, Patterns(0, n),
+           dense_couplings(std::move(square), {thresholds.begin(), thresholds.end()}, options_.literal)});
+  }
+
+  [[nodiscard]] Results call(std::string_view operation, const Inputs& arrays,
+                             std::string_view arguments) const override {
+    if (operation == "recall") {
+      arrays.allow({"X", "known"});
+      return recall(network_, arrays.at("X"), arrays.find("known"),
+                    seeded<HopfieldRecallOptions>(arguments));
+    }
+    const auto only = [&](std::string_view name) {
+      arrays.allow({name});
+      return arrays.at(name);
+    };
+    if (operation == "energy" || operation == "overlaps") parse_options<NoOptions>(arguments);
+    if (operation == "energy") return {"result", energy(network_, only("X"))};
+    if (operation == "scan_capacity") {
+      return scan_capacity([this](Patterns patterns) { return storing(std::move(patterns)); },
+                           only("loads"), seeded<CapacityOptions>(arguments));
+    }
+    if (operation != "overlaps" && operation != "diagnose" && operation != "scan_basins") {
+      return Impl::call(operation, arrays, arguments);
+    }
+    expect_patterns("compare with");
+    if (operation == "overlaps") return {"result", overlaps(network_, only("X"))};
+    if (operation == "diagnose") {
+      return diagnose(network_, only("X"), parse_options<DiagnoseOptions>(arguments).min_overlap);
+    }
+    return scan_basins(network_, only("noise"), seeded<BasinOptions>(arguments));
+  }
+
+  [[nodiscard]] std::vector<std::string> array_names() const override {
+    return {"weights", "thresholds", "patterns", "unstable", "coding"};
+  }
+
+  [[nodiscard]] Array array(std::string_view name) const override {
+    if (name == "coding") return Array::scalar(static_cast<std::uint8_t>(network_.coding));
+    if (name == "unstable") {
+      return unstable_ ? Array(*unstable_) : Array(unstable_patterns(network_));
+    }
+    if (name == "thresholds") return Array(buffer_of<T>(network_.couplings->thresholds, name));
+    if (name == "weights") {
+      require_weights(inputs, sizeof(T));
+      Array weights = Array::of<T>({inputs, inputs});
+      network_.couplings->write_weights(weights.values<T>().data(), inputs);
+      return weights;
+    }
+    Array patterns = Array::of<T>({network_.patterns.count(), inputs});
+    Buffer<std::int8_t> signs(inputs);
+    for (std::size_t k = 0; k < network_.patterns.count(); ++k) {
+      poll();
+      network_.patterns.get(k, signs.data());
+      write_signs(signs.data(), inputs, network_.coding, patterns, k * inputs);
+    }
+    return patterns;
+  }
+
+  /// Hebbian weights follow from the patterns, and are not saved.
+  void persist(Archive& archive) override {
+    archive("units", inputs);
+    archive("coding", network_.coding);
+    archive.require(inputs > 0 && inputs >> 31 == 0, "units");
+    archive.require(network_.coding <= Coding::bipolar, "coding");
+    network_.patterns.persist(archive, inputs);
+    const bool derived =
+        options_.rule == HopfieldRule::hebb && !options_.literal && network_.patterns.count() > 0;
+    if (!archive.loading()) {
+      if (derived) return;
+      archive.keep("weights", array("weights"));
+      return archive.keep("thresholds", array("thresholds"));
+    }
+    network_.literal = options_.literal;
+    network_.couplings = derived ? hebbian_couplings(network_.patterns, false) : load_weights(archive);
+  }
+
+ private:
+  void adopt(const Network& network) {
+    network_ = Network(network);
+    unstable_.reset();
+    inputs = network_.patterns.units();
+    fitted = true;
+  }
+
+  [[nodiscard]] Coding coding_of(const View& x) const {
+    const std::optional<Coding> coding = options_.coding ? options_.coding : detect_coding(x, "X");
+    if (!coding) {
+      refuse("X holds only ones, so its coding is unclear; set coding=\"binary\" for 0/1, or "
+             "coding=\"bipolar\" for -1/+1");
+    }
+    return *coding;
+  }
+
+  void expect_patterns(std::string_view purpose) const {
+    if (network_.patterns.count() > 0) return;
+    refuse("this network was made from weights, so it has no patterns to ", purpose,
+           "; fit one on the patterns");
+  }
+
+  /// The perceptron rule, given its latest patterns again, trains on and does not store them twice.
+  [[nodiscard]] bool goes_on_with(const View& x) const {
+    const Patterns& stored = network_.patterns;
+    if (options_.rule != HopfieldRule::perceptron || x.rows() > stored.count()) return false;
+    const Patterns given({}, x, network_.coding);
+    return std::equal(given.bits(0), given.bits(x.rows()), stored.bits(stored.count() - x.rows()));
+  }
+
+  [[nodiscard]] Network storing(Patterns patterns) const {
+    Report unused;
+    const auto go_on = [](const Progress&) { return false; };
+    SharedCouplings couplings = learn<T>(options_, patterns, {}, unused, {std::nullopt, go_on, false},
+                                         [](const SharedCouplings&) {});
+    return {Coding::bipolar, options_.literal, std::move(patterns), std::move(couplings)};
+  }
+
+  template <class Options>
+  [[nodiscard]] Options seeded(std::string_view arguments) const {
+    auto parsed = parse_options<Options>(arguments);
+    if (!parsed.random_state) parsed.random_state = options_.random_state;
+    return parsed;
+  }
+
+  [[nodiscard]] SharedCouplings load_weights(Archive& archive) const {
+    Matrix<T> weights;
+    Buffer<T> thresholds;
+    archive("weights", weights, true);
+    archive("thresholds", thresholds);
+    archive.require(weights.rows() == inputs && weights.columns() == inputs, "weights");
+    archive.require(thresholds.size() == inputs, "thresholds");
+    try {
+      symmetrize(weights, options_.literal);
+      return dense_couplings(std::move(weights), {thresholds.begin(), thresholds.end()},
+                             options_.literal);
+    } catch (const Error& error) {
+      archive.require(error.failure() != Failure::invalid_argument, "weights");
+      throw;
+    }
+  }
+
+  HopfieldOptions options_;
+  Network network_;
+  /// Kept from the latest fit, since finding them can take seconds.
+  std::optional<Buffer<std::int64_t>> unstable_;
+};
+
+const Registration<HopfieldOptions, HopfieldImpl<float>, HopfieldImpl<double>> registered(
+    "Hopfield", {"margin"});
+
+}  // namespace
+}  // namespace widrow::detail
