@@ -7,6 +7,7 @@ from ._model import Model, load
 from ._report import Progress, Report
 from .mlp import MLP, MLPClassifier, MLPRegressor
 from .perceptron import Perceptron
+from .population import Population
 from .rbf import RBFClassifier, RBFNetwork
 
 __version__ = _version()
@@ -20,6 +21,7 @@ __all__ = [
     "Model",
     "NotFittedError",
     "Perceptron",
+    "Population",
     "Progress",
     "RBFClassifier",
     "RBFNetwork",

@@ -21,7 +21,9 @@ _STOPS = np.array(["fixed_point", "cycle", "budget"])
 
 def tally(names: Array) -> str:
     """``fixed_point: 98, cycle: 2``"""
-    return ", ".join(f"{n}: {c}" for n, c in zip(*np.unique(names, return_counts=True), strict=True))
+    return ", ".join(
+        f"{n}: {c}" for n, c in zip(*np.unique(names, return_counts=True), strict=True)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +108,11 @@ class Memory(Model):
         return Recall(got["states"], got["energies"][()], got["sweeps"][()], stop, seed, trace)
 
     def _recall_on(
-        self, executor: Executor, cues: ArrayLike, known: ArrayLike | None, arguments: dict[str, Any]
+        self,
+        executor: Executor,
+        cues: ArrayLike,
+        known: ArrayLike | None,
+        arguments: dict[str, Any],
     ) -> dict[str, Array]:
         self._fitted()
         self._check_columns(cues)

@@ -210,7 +210,8 @@ void multiply_bits(BitRows a, BitRows b, size_t length, int32_t* out) {
         for (size_t w = 0; w < words; ++w) {
           const uint64_t left = a.bits[i * words + w];
           WIDROW_UNROLL
-          for (size_t t = 0; t < count.value; ++t) distances[t] += ones(left ^ right[t * words + w]);
+          for (size_t t = 0; t < count.value; ++t)
+            distances[t] += ones(left ^ right[t * words + w]);
         }
         WIDROW_UNROLL
         for (size_t t = 0; t < count.value; ++t) {

@@ -22,7 +22,8 @@ void project_out(const double* basis, std::size_t rank, double* block, std::size
     return;
   }
   multiply_parallel<double>({rank, rows, n, {basis, n}, {block, 1, n}, parts, rows});
-  multiply_parallel<double>({rows, n, rank, {parts, 1, rows}, {basis, n}, block, n, block, n, true});
+  multiply_parallel<double>(
+      {rows, n, rank, {parts, 1, rows}, {basis, n}, block, n, block, n, true});
 }
 
 }  // namespace
@@ -73,9 +74,17 @@ void add_symmetric_product(const T* a, const T* b, std::size_t depth, std::size_
   parallel_ranges(n, band, work, [&](std::size_t begin, std::size_t end) {
     const std::size_t rows = end - begin;
     T* upper = square[begin] + begin;
-    multiply_parallel<T>({rows, n - begin, depth, {a + begin, 1, stride}, {b + begin, stride},
-                          upper, pitch, upper, pitch});
-    if (end < n) dense<T>().transpose(upper + rows, pitch, rows, n - end, square[end] + begin, pitch);
+    multiply_parallel<T>({rows,
+                          n - begin,
+                          depth,
+                          {a + begin, 1, stride},
+                          {b + begin, stride},
+                          upper,
+                          pitch,
+                          upper,
+                          pitch});
+    if (end < n)
+      dense<T>().transpose(upper + rows, pitch, rows, n - end, square[end] + begin, pitch);
     for (std::size_t i = begin; i < end; ++i) {
       for (std::size_t j = begin; j < i; ++j) square[i][j] = square[j][i];
     }

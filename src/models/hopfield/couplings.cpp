@@ -113,8 +113,8 @@ SharedCouplings dense_couplings(Matrix<T> weights, Buffer<double> thresholds, bo
     ties[i] = -tie_roundings * std::numeric_limits<T>::epsilon() * reach;
   }
   const auto make = [&]<class To>(To, Buffer<double> bars) {
-    auto made = std::make_shared<DenseCouplings<To>>(converted<To>(std::move(weights)),
-                                                std::move(thresholds), std::move(bars), literal);
+    auto made = std::make_shared<DenseCouplings<To>>(
+        converted<To>(std::move(weights)), std::move(thresholds), std::move(bars), literal);
     made->idle_units = idle;
     return made;
   };
@@ -130,7 +130,8 @@ void Couplings::energies(std::int8_t* signs, std::size_t count, double* out) con
   Scratch scratch;
   auto* kept = scratch.take<std::byte>(count * kept_bytes);
   start(signs, count, kept);
-  for (std::size_t c = 0; c < count; ++c) out[c] = energy({signs + c * units, kept + c * kept_bytes});
+  for (std::size_t c = 0; c < count; ++c)
+    out[c] = energy({signs + c * units, kept + c * kept_bytes});
 }
 
 void Couplings::flag_unstable(const Patterns& patterns, std::uint8_t* flags) const {

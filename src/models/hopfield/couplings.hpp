@@ -98,7 +98,6 @@ SharedCouplings dense_couplings(Matrix<T> weights, Buffer<double> thresholds = {
 SharedCouplings hebbian_couplings(const Patterns& patterns, bool literal);
 
 /// Calls `body(unit, row)` with each row of equation 3.2, across threads.
-void for_hebbian_rows(const Patterns& patterns,
-                      FunctionRef<void(std::size_t, std::int32_t*)> body);
+void for_hebbian_rows(const Patterns& patterns, FunctionRef<void(std::size_t, std::int32_t*)> body);
 
 }  // namespace widrow::detail

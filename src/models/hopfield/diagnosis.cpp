@@ -15,7 +15,8 @@ constexpr std::size_t largest_mixture = 7;
 void for_states(const Network& network, const View& rows,
                 FunctionRef<void(std::size_t, const std::int8_t*)> body) {
   const std::size_t n = network.patterns.units();
-  const double work = static_cast<double>(n) * static_cast<double>(8 + network.patterns.count() / 8);
+  const double work =
+      static_cast<double>(n) * static_cast<double>(8 + network.patterns.count() / 8);
   const auto grain = static_cast<std::size_t>(std::clamp(1e7 / work, 1.0, 64.0));
   parallel_ranges(rows.rows(), grain, work * static_cast<double>(rows.rows()),
                   [&](std::size_t begin, std::size_t end) {
@@ -38,7 +39,8 @@ bool is_mixture(const Patterns& patterns, const std::int8_t* signs, const double
     patterns.get(nearest[members - 1], member);
     const std::int8_t agreement = overlaps[nearest[members - 1]] < 0 ? -2 : 0;
     for (std::size_t i = 0; i < n; ++i) {
-      votes[i] = static_cast<std::int8_t>(votes[i] + ((member[i] ^ signs[i]) == agreement ? 1 : -1));
+      votes[i] =
+          static_cast<std::int8_t>(votes[i] + ((member[i] ^ signs[i]) == agreement ? 1 : -1));
     }
     if (members == 1 || members % 2 == 0) continue;
     std::uint32_t won = 0;
@@ -53,7 +55,9 @@ bool is_mixture(const Patterns& patterns, const std::int8_t* signs, const double
 double activity(const Patterns& patterns) {
   Buffer<double> means(patterns.count());
   patterns.overlaps(Buffer<std::int8_t>(patterns.units(), 1).data(), means.data());
-  return (1 + std::accumulate(means.begin(), means.end(), 0.0) / static_cast<double>(means.size())) / 2;
+  return (1 +
+          std::accumulate(means.begin(), means.end(), 0.0) / static_cast<double>(means.size())) /
+         2;
 }
 
 }  // namespace
@@ -120,7 +124,8 @@ std::string instability(const Network& network, HopfieldRule rule,
   std::string text = message(unstable.size(), " of the ", patterns.count(),
                              " stored patterns are not fixed points; unstable_ lists them. ");
   if (rule != HopfieldRule::pinv && patterns.count() < patterns.units()) {
-    text += message("rule=\"pinv\"", network.literal ? " with literal=False" : "", " would hold them all");
+    text += message("rule=\"pinv\"", network.literal ? " with literal=False" : "",
+                    " would hold them all");
   } else if (rule != HopfieldRule::perceptron) {
     text += message("rule=\"perceptron\" holds the most, but ", patterns.units(),
                     " units may be too few for them");

@@ -63,7 +63,8 @@ class TabledHebbian final : public Hebbian<kernels::WeightTable<W, F>> {
     strips_.resize(row.size() * k);
     for (std::size_t j = 0; j < k; ++j) {
       stored.expand(j, 1, row.data(), 0);
-      for (std::size_t i = 0; i < n; i += line) std::copy_n(&row[i], line, &strips_[i * k + j * line]);
+      for (std::size_t i = 0; i < n; i += line)
+        std::copy_n(&row[i], line, &strips_[i * k + j * line]);
     }
     this->kept_bytes = row.size() * sizeof(F);
     this->batch = 16;
@@ -100,7 +101,8 @@ class TabledHebbian final : public Hebbian<kernels::WeightTable<W, F>> {
 /// Two bits for each unit of each pattern, and nothing that grows as N^2.
 class ImplicitHebbian final : public Hebbian<kernels::PatternTable> {
  public:
-  explicit ImplicitHebbian(const Patterns& stored) : Hebbian(stored), by_unit_(stored.transposed()) {
+  explicit ImplicitHebbian(const Patterns& stored)
+      : Hebbian(stored), by_unit_(stored.transposed()) {
     table = {by_unit_.bits(0), units, stored.count(), by_unit_.words(),
              static_cast<std::size_t>(std::bit_width(units))};
     kept_bytes = padded<std::byte>(8 * (1 + table.planes * table.words));
@@ -148,7 +150,8 @@ class ImplicitHebbian final : public Hebbian<kernels::PatternTable> {
   static constexpr std::size_t group = 1024;
 
   /// The fields of many patterns at once are a matrix product, several times faster than
-  /// counting bits. A pattern is surely stable if its overlaps with the others sum to N - K or less.
+  /// counting bits. A pattern is surely stable if its overlaps with the others sum to N - K or
+  /// less.
   void flag_group(const Patterns& stored, std::size_t first, std::size_t count,
                   std::uint8_t* flags) const {
     const std::size_t k = table.patterns;
@@ -159,8 +162,9 @@ class ImplicitHebbian final : public Hebbian<kernels::PatternTable> {
                     });
     double largest = 0;
     for (std::size_t c = 0; c < count; ++c) {
-      largest = std::max(largest, std::transform_reduce(overlaps[c], overlaps[c] + k, 0.0, std::plus{},
-                                                        [](std::int32_t m) { return std::abs(m); }));
+      largest =
+          std::max(largest, std::transform_reduce(overlaps[c], overlaps[c] + k, 0.0, std::plus{},
+                                                  [](std::int32_t m) { return std::abs(m); }));
     }
     std::fill_n(flags, count, 0);
     if (largest + static_cast<double>(k) <= 2 * static_cast<double>(units)) return;
@@ -191,7 +195,8 @@ class ImplicitHebbian final : public Hebbian<kernels::PatternTable> {
         }
       }
       for (std::size_t c = 0; c < count; ++c) {
-        if (least[c] < static_cast<T>(k)) std::atomic_ref(flags[c]).store(1, std::memory_order_relaxed);
+        if (least[c] < static_cast<T>(k))
+          std::atomic_ref(flags[c]).store(1, std::memory_order_relaxed);
       }
     });
   }
@@ -217,12 +222,13 @@ void for_hebbian_rows(const Patterns& patterns,
   const Patterns by_unit = patterns.transposed();
   const double row_work = 10 * static_cast<double>(n) * static_cast<double>(by_unit.words() + 2);
   const auto grain = static_cast<std::size_t>(std::clamp(1e8 / row_work, 1.0, 12.0));
-  parallel_ranges(n, grain, row_work * static_cast<double>(n), [&](std::size_t begin, std::size_t end) {
-    Scratch scratch;
-    auto* rows = scratch.take<std::int32_t>((end - begin) * n);
-    by_unit.products(by_unit, begin, end - begin, rows);
-    for (std::size_t unit = begin; unit < end; ++unit, rows += n) body(unit, rows);
-  });
+  parallel_ranges(n, grain, row_work * static_cast<double>(n),
+                  [&](std::size_t begin, std::size_t end) {
+                    Scratch scratch;
+                    auto* rows = scratch.take<std::int32_t>((end - begin) * n);
+                    by_unit.products(by_unit, begin, end - begin, rows);
+                    for (std::size_t unit = begin; unit < end; ++unit, rows += n) body(unit, rows);
+                  });
 }
 
 SharedCouplings hebbian_couplings(const Patterns& patterns, bool literal) {
@@ -232,7 +238,8 @@ SharedCouplings hebbian_couplings(const Patterns& patterns, bool literal) {
     return k >> 24 == 0 ? dense_hebbian<float>(patterns, literal)
                         : dense_hebbian<double>(patterns, literal);
   }
-  if (n > largest_table || n > units_a_pattern * k) return std::make_shared<ImplicitHebbian>(patterns);
+  if (n > largest_table || n > units_a_pattern * k)
+    return std::make_shared<ImplicitHebbian>(patterns);
   if (auto narrow = std::make_shared<TabledHebbian<std::int8_t, std::int16_t>>(patterns);
       narrow->fits()) {
     return narrow;

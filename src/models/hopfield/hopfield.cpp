@@ -29,8 +29,8 @@ void symmetrize(Matrix<T>& weights, bool literal) {
         T& lower = weights[j][i];
         if (upper == lower) continue;
         if (std::abs(upper - lower) > slack) {
-          refuse("weights must be symmetric, or there is no energy; row ", i, ", column ", j, " is ",
-                 upper, ", but row ", j, ", column ", i, " is ", lower);
+          refuse("weights must be symmetric, or there is no energy; row ", i, ", column ", j,
+                 " is ", upper, ", but row ", j, ", column ", i, " is ", lower);
         }
         upper = lower = upper / 2 + lower / 2;
       }
@@ -54,7 +54,8 @@ class HopfieldImpl final : public Impl {
     fitted ? expect_width(x, "X", inputs, kind) : expect_matrix(x, "X");
     if (fitted) expect_patterns("add to");
     Network next{fitted ? network_.coding : coding_of(x), options_.literal, {}, {}};
-    next.patterns = goes_on_with(x) ? network_.patterns : Patterns(network_.patterns, x, next.coding);
+    next.patterns =
+        goes_on_with(x) ? network_.patterns : Patterns(network_.patterns, x, next.coding);
     if (next.patterns.count() >> 31 != 0) refuse("a network stores at most 2147483647 patterns");
 
     // Nothing changes until there is a whole network to show.
@@ -87,9 +88,11 @@ class HopfieldImpl final : public Impl {
     const std::size_t n = weights.rows();
     expect_shape(weights, "weights", {n, n});
     Matrix<T> square = square_of_zeros<T>(n);
-    for_row_blocks<T>(weights, "weights", 0, [&](const T* rows, std::size_t first, std::size_t count) {
-      for (std::size_t i = 0; i < count; ++i) std::copy_n(rows + i * n, n, square[first + i]);
-    });
+    for_row_blocks<T>(weights, "weights", 0,
+                      [&](const T* rows, std::size_t first, std::size_t count) {
+                        for (std::size_t i = 0; i < count; ++i)
+                          std::copy_n(rows + i * n, n, square[first + i]);
+                      });
     symmetrize(square, options_.literal);
     Buffer<T> thresholds;
     if (const View& given = arrays.find("thresholds")) {
@@ -98,7 +101,8 @@ class HopfieldImpl final : public Impl {
     }
     adopt({options_.coding.value_or(options_.literal ? Coding::binary : Coding::bipolar),
            options_.literal, Patterns(0, n),
-           dense_couplings(std::move(square), {thresholds.begin(), thresholds.end()}, options_.literal)});
+           dense_couplings(std::move(square), {thresholds.begin(), thresholds.end()},
+                           options_.literal)});
   }
 
   [[nodiscard]] Results call(std::string_view operation, const Inputs& arrays,
@@ -170,7 +174,8 @@ class HopfieldImpl final : public Impl {
       return archive.keep("thresholds", array("thresholds"));
     }
     network_.literal = options_.literal;
-    network_.couplings = derived ? hebbian_couplings(network_.patterns, false) : load_weights(archive);
+    network_.couplings =
+        derived ? hebbian_couplings(network_.patterns, false) : load_weights(archive);
   }
 
  private:
@@ -184,8 +189,9 @@ class HopfieldImpl final : public Impl {
   [[nodiscard]] Coding coding_of(const View& x) const {
     const std::optional<Coding> coding = options_.coding ? options_.coding : detect_coding(x, "X");
     if (!coding) {
-      refuse("X holds only ones, so its coding is unclear; set coding=\"binary\" for 0/1, or "
-             "coding=\"bipolar\" for -1/+1");
+      refuse(
+          "X holds only ones, so its coding is unclear; set coding=\"binary\" for 0/1, or "
+          "coding=\"bipolar\" for -1/+1");
     }
     return *coding;
   }
@@ -207,8 +213,9 @@ class HopfieldImpl final : public Impl {
   [[nodiscard]] Network storing(Patterns patterns) const {
     Report unused;
     const auto go_on = [](const Progress&) { return false; };
-    SharedCouplings couplings = learn<T>(options_, patterns, {}, unused, {std::nullopt, go_on, false},
-                                         [](const SharedCouplings&) {});
+    SharedCouplings couplings =
+        learn<T>(options_, patterns, {}, unused, {std::nullopt, go_on, false},
+                 [](const SharedCouplings&) {});
     return {Coding::bipolar, options_.literal, std::move(patterns), std::move(couplings)};
   }
 

@@ -74,7 +74,8 @@ void Patterns::get(std::size_t index, std::int8_t* signs) const {
   for (std::size_t i = 0; i < whole; ++i) {
     std::memcpy(signs + 8 * i, signs_of_byte[bytes[i]].data(), 8);
   }
-  if (units_ % 8 != 0) std::memcpy(signs + 8 * whole, signs_of_byte[bytes[whole]].data(), units_ % 8);
+  if (units_ % 8 != 0)
+    std::memcpy(signs + 8 * whole, signs_of_byte[bytes[whole]].data(), units_ % 8);
 }
 
 Patterns Patterns::transposed() const {
@@ -94,7 +95,8 @@ Patterns Patterns::transposed() const {
 }
 
 void Patterns::products(const std::uint64_t* other, std::size_t rows, std::int32_t* out) const {
-  kernels::use<kernels::BitProducts>().multiply({other, rows}, {bits_.data(), count()}, units_, out);
+  kernels::use<kernels::BitProducts>().multiply({other, rows}, {bits_.data(), count()}, units_,
+                                                out);
 }
 
 void Patterns::products(const Patterns& other, std::size_t first, std::size_t rows,

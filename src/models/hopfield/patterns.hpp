@@ -10,8 +10,7 @@ class Patterns {
  public:
   Patterns() = default;
   /// All off.
-  Patterns(std::size_t count, std::size_t units)
-      : bits_(count, (units + 63) / 64), units_(units) {}
+  Patterns(std::size_t count, std::size_t units) : bits_(count, (units + 63) / 64), units_(units) {}
   /// From `count` rows of signs.
   Patterns(const std::int8_t* signs, std::size_t count, std::size_t units);
   /// The `earlier` patterns, then the rows of `view`.

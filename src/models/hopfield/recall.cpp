@@ -12,13 +12,15 @@ constexpr std::size_t flips_between_starts = 2;
 /// Takes cues, one at a time, from their start to their stop.
 class Walk {
  public:
-  Walk(const Network& network, const HopfieldRecallOptions& options, Recalled& out, Scratch& scratch)
+  Walk(const Network& network, const HopfieldRecallOptions& options, Recalled& out,
+       Scratch& scratch)
       : network_(network),
         couplings_(*network.couplings),
         options_(options),
         out_(out),
         units_(couplings_.units),
-        piece_(std::max<std::size_t>(1, static_cast<std::size_t>(2e7 * units_ / couplings_.sweep_work))),
+        piece_(std::max<std::size_t>(
+            1, static_cast<std::size_t>(2e7 * units_ / couplings_.sweep_work))),
         free_(scratch.take<std::uint32_t>(units_)),
         listed_(scratch.take<std::uint32_t>(units_)),
         listed_before_(scratch.take<std::uint32_t>(units_)),
@@ -61,7 +63,8 @@ class Walk {
  private:
   [[nodiscard]] bool heated() const { return options_.temperature > 0; }
 
-  /// Calls `body` on pieces of a list of units short enough to poll between, until it returns false.
+  /// Calls `body` on pieces of a list of units short enough to poll between, until it returns
+  /// false.
   template <class Body>
   void in_pieces(const std::uint32_t* list, std::size_t count, const Body& body) const {
     for (std::size_t at = 0; at < count; at += piece_) {
@@ -166,7 +169,8 @@ void fill_unknown(const Couplings& couplings, std::int8_t* signs, std::size_t co
     couplings.start(trial, count, kept);
     for (std::size_t c = 0; c < count; ++c) {
       poll();
-      couplings.fields({trial + c * n, kept + c * couplings.kept_bytes}, fields + (2 * c + side) * n);
+      couplings.fields({trial + c * n, kept + c * couplings.kept_bytes},
+                       fields + (2 * c + side) * n);
     }
   }
   const double* bars = couplings.resting_bars();
@@ -210,7 +214,8 @@ Results recall(const Network& network, const View& cues, const View& known,
     }
   };
   const auto run = [&] {
-    couplings.for_batches(rows.rows(), heated ? static_cast<double>(options.max_sweeps) + 1 : 4, batch);
+    couplings.for_batches(rows.rows(), heated ? static_cast<double>(options.max_sweeps) + 1 : 4,
+                          batch);
   };
   if (options.trace) {
     out.run_traced(network.patterns.count(),

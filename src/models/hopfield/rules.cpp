@@ -50,8 +50,9 @@ SharedCouplings pseudo_inverse(const Patterns& patterns) {
   const std::size_t n = patterns.units();
   Matrix<T> weights = square_of_zeros<T>(n);
   const Matrix<double> basis = orthonormal_basis(
-      patterns.count(), n, 1e-8,
-      [&](std::size_t first, std::size_t rows, double* out) { patterns.expand(first, rows, out, n); });
+      patterns.count(), n, 1e-8, [&](std::size_t first, std::size_t rows, double* out) {
+        patterns.expand(first, rows, out, n);
+      });
   Buffer<double> own(n);
   for (std::size_t k = 0; k < basis.rows(); ++k) {
     for (std::size_t i = 0; i < n; ++i) own[i] += basis[k][i] * basis[k][i];
@@ -83,12 +84,13 @@ SharedCouplings storkey(const Patterns& patterns, const Network& before) {
   Buffer<T> u(stride);
   Buffer<T> h(stride);
   const auto pass = [&](T keep) {
-    parallel_ranges(n, 64, 4 * static_cast<double>(weights.size()), [&](std::size_t begin, std::size_t end) {
-      for (std::size_t i = begin; i < end; ++i) {
-        h[i] = kernels::use<kernels::WeightRows<T>>().blend(weights[i], keep, p[i], u.data(), u[i],
-                                                            p.data(), i, next.data(), stride);
-      }
-    });
+    parallel_ranges(
+        n, 64, 4 * static_cast<double>(weights.size()), [&](std::size_t begin, std::size_t end) {
+          for (std::size_t i = begin; i < end; ++i) {
+            h[i] = kernels::use<kernels::WeightRows<T>>().blend(
+                weights[i], keep, p[i], u.data(), u[i], p.data(), i, next.data(), stride);
+          }
+        });
   };
   // A first pass that changes nothing gives h the bits it would have had in an unbroken run.
   std::size_t k = before.patterns.count();

@@ -152,7 +152,8 @@ Results scan_capacity(FunctionRef<Network(Patterns)> store, const View& loads,
     std::iota(targets.begin(), targets.end(), 0U);
     Samples samples{Buffer<double>(options.n_networks), Buffer<double>(options.n_networks)};
     // Large networks go one at a time, each on every thread, so that one only is in memory.
-    const double work = n > 2048 ? 0 : 1e3 * units * static_cast<double>(count * options.n_networks);
+    const double work =
+        n > 2048 ? 0 : 1e3 * units * static_cast<double>(count * options.n_networks);
     parallel_for(options.n_networks, work, [&](std::size_t index) {
       const std::uint64_t own = derived_seed(seed, index);
       const Network network = store(random_patterns(count, n, options.activity, Stream(own, 2)));

@@ -88,6 +88,12 @@ void Mlp<T>::weights_changed() {
 }
 
 template <class T>
+std::size_t Mlp<T>::storage(const MLPOptions& options, std::size_t n_inputs,
+                            std::size_t n_outputs) {
+  return (1 + state_arrays(options)) * Layout<T>(options, n_inputs, n_outputs).size();
+}
+
+template <class T>
 void Mlp<T>::build(std::size_t n_inputs, std::size_t n_outputs) {
   layout = Layout<T>(options, n_inputs, n_outputs);
   const std::size_t size = (1 + state_arrays(options)) * layout.size();

@@ -31,6 +31,9 @@ class Mlp : public Supervised<T> {
   void learn(const Examples<T>& examples, const Session& session) override;
   /// Checks the data against the options and, on the first call, draws the weights.
   void prepare(Material<T>& material);
+  /// The length of `values` for such a network.
+  static std::size_t storage(const MLPOptions& options, std::size_t n_inputs,
+                             std::size_t n_outputs);
 
   // arrays.cpp: named arrays and files
   void assign(const Inputs& arrays, std::string_view arguments) override;

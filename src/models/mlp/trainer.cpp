@@ -22,6 +22,12 @@ std::span<std::uint32_t> all_rows(std::size_t count, Scratch& scratch) {
   return order;
 }
 
+template <class T>
+double error_on(const Mlp<T>& net, const Rows<T>& rows) {
+  Scratch scratch;
+  return WholeSet<T>(net, rows, scratch).at(net.parameters()).error;
+}
+
 /// Follows the validation error. While it lives the network holds the weights that training has
 /// reached; afterwards it holds the best, and the others wait in `latest` for the next call.
 template <class T>
@@ -32,7 +38,7 @@ class BestWeights {
       net.latest.clear();
       return;
     }
-    error_ = error_of(net.layout, net.parameters(), rows_);
+    error_ = error_on(net, rows_);
     if (net.latest.empty()) net.latest.assign(net.parameters(), net.state(0));
     exchange();
   }
@@ -43,7 +49,7 @@ class BestWeights {
   /// The validation error of the weights as they stand, if there are such rows.
   std::optional<double> observe() {
     if (rows_.order.empty()) return std::nullopt;
-    const double error = error_of(net_->layout, net_->parameters(), rows_);
+    const double error = error_on(*net_, rows_);
     current_ = error <= error_;
     if (current_) {
       error_ = error;
@@ -106,9 +112,7 @@ void run(Mlp<T>& net, const Material<T>& material, const Rows<T>& training,
   net.epochs.run(
       net.report, {session.epochs, on_epoch, session.watched, session.resumed},
       StoppingRule::of(net.options), epoch,
-      [&] {
-        return best.current() ? error_of(net.layout, net.parameters(), training) : not_finite;
-      },
+      [&] { return best.current() ? error_on(net, training) : not_finite; },
       [&] { return net.advice(material.examples); });
 }
 
@@ -121,10 +125,9 @@ void expect_split(const MLPOptions& options, std::size_t rows) {
 }
 
 template <class T>
-double error_of(const Layout<T>& layout, const T* parameters, const Rows<T>& rows) {
+double error_of(const Mlp<T>& net, const Examples<T>& examples) {
   Scratch scratch;
-  return Objective<T>(layout, rows.order.size(), scratch).loss(parameters, rows) / rows.weight() /
-         layout.error_terms();
+  return error_on(net, {net.lesson(examples), all_rows(examples.rows, scratch)});
 }
 
 template <class T>
@@ -157,8 +160,8 @@ void run_training(Mlp<T>& net, const Material<T>& material, const Examples<T>* v
   }
 }
 
-template double error_of(const Layout<float>&, const float*, const Rows<float>&);
-template double error_of(const Layout<double>&, const double*, const Rows<double>&);
+template double error_of(const Mlp<float>&, const Examples<float>&);
+template double error_of(const Mlp<double>&, const Examples<double>&);
 template void run_training(Mlp<float>&, const Material<float>&, const Examples<float>*,
                            const Session&);
 template void run_training(Mlp<double>&, const Material<double>&, const Examples<double>*,

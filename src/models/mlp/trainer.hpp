@@ -13,8 +13,8 @@ template <class T>
 void run_training(Mlp<T>& net, const Material<T>& material, const Examples<T>* validation,
                   const Session& session);
 
-/// The error of `parameters` on the rows, as it is reported.
+/// The error of the network as it stands, as it is reported.
 template <class T>
-double error_of(const Layout<T>& layout, const T* parameters, const Rows<T>& rows);
+double error_of(const Mlp<T>& net, const Examples<T>& examples);
 
 }  // namespace widrow::detail

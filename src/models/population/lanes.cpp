@@ -1,0 +1,325 @@
+#include "models/population/lanes.hpp"
+
+#include <cmath>
+
+#include "kernels/mlp_lanes.hpp"
+#include "models/mlp/solvers.hpp"
+#include "models/mlp/trainer.hpp"
+#include "support/threads.hpp"
+
+namespace widrow::detail {
+namespace {
+
+/// Beyond this, a vector of networks outgrows the caches, and one network fills vectors by itself.
+constexpr std::size_t most_parameters = 1500;
+/// Multiply-adds between polls.
+constexpr double poll_work = 2e7;
+constexpr double infinite = std::numeric_limits<double>::infinity();
+
+template <class T>
+class Crowd {
+ public:
+  Crowd(std::span<Runner<T>* const> runners, std::size_t epochs, const Session& session,
+        Scratch& scratch)
+      : waiting_(runners),
+        epochs_(epochs),
+        session_(&session),
+        model_(runners[0]->net),
+        examples_(runners[0]->material->examples),
+        count_(model_->layout.count()),
+        size_(count_ * width_),
+        evolving_(model_->options.solver == Solver::evolve),
+        guarded_(model_->options.momentum > 0 ? 2 * size_ : size_),
+        parameters_(zeros<T>(scratch, guarded_)),
+        spare_(zeros<T>(scratch, 2 * size_)),
+        batch_size_(std::min(model_->options.batch_size.value_or(examples_.rows), examples_.rows)) {
+    const std::size_t columns = examples_.inputs + examples_.outputs;
+    crowd_.net = model_->layout.network();
+    crowd_.count = count_;
+    crowd_.shared =
+        std::ranges::all_of(runners, [&](auto* r) { return r->material == runners[0]->material; });
+    crowd_.nesterov = model_->options.nesterov;
+    crowd_.plain = model_->options.momentum == 0 && model_->decay() == 0;
+    crowd_.work = scratch.take<T>((1 + columns + 2 * model_->layout.units()) * width_);
+    crowd_.steps = zeros<T>(scratch, size_);
+    if (model_->options.scale) crowd_.scaling = scaling_ = zeros<T>(scratch, 2 * columns * width_);
+    if (evolving_ || (model_->options.shuffle && batch_size_ < examples_.rows)) {
+      indices_ = scratch.take<std::uint32_t>(evolving_ ? count_ : examples_.rows * width_);
+    }
+    if (evolving_) std::iota(indices_, indices_ + count_, 0U);
+    for (std::size_t k = 0; k < width_; ++k) {
+      // An idle lane computes on the first member's data and stream, and its results are dropped.
+      enter(k, *runners[0]);
+      lanes_.at(k).runner = nullptr;
+    }
+  }
+
+  void run() {
+    try {
+      while (fill()) evolving_ ? generation() : epoch();
+    } catch (...) {
+      for (std::size_t k = 0; k < width_; ++k) {
+        if (!evolving_ && !finite(k)) roll_back(k);
+        if (lanes_[k].runner != nullptr) leave(k);
+      }
+      throw;
+    }
+  }
+
+ private:
+  static constexpr std::size_t most = kernels::Crowd<T>::most;
+
+  struct Lane {
+    Runner<T>* runner = nullptr;
+    std::size_t left = 0;
+    double weight = 0;
+    double rate = 0;
+    StoppingRule rule;
+    bool steady = false;  ///< Its rate and weight decay stay as they are.
+    Value parent{};
+  };
+
+  /// Gives idle lanes to waiting members. False if all are done.
+  bool fill() {
+    for (std::size_t k = 0; busy_ < width_ && !waiting_.empty(); ++k) {
+      if (lanes_[k].runner != nullptr) continue;
+      enter(k, *waiting_.front());
+      waiting_ = waiting_.subspan(1);
+      ++busy_;
+    }
+    return busy_ > 0;
+  }
+
+  void enter(std::size_t k, Runner<T>& runner) {
+    Mlp<T>& net = *runner.net;
+    const Examples<T>& data = runner.material->examples;
+    net.layout.read(net.parameters(), parameters_ + k, width_);
+    if (guarded_ > size_) net.layout.read(net.state(0), parameters_ + size_ + k, width_);
+    crowd_.x[k] = data.x;
+    crowd_.y[k] = data.y;
+    crowd_.weights[k] = data.weights;
+    crowd_.weight_factor[k] = net.lesson(data).weight_factor;
+    crowd_.inertia[k] = static_cast<T>(net.options.momentum);
+    for (std::size_t c = 0, columns = data.outputs + data.inputs;
+         scaling_ != nullptr && c < columns; ++c) {
+      const Scaler<T>& scaler = c < data.outputs ? net.y_scaler : net.x_scaler;
+      const std::size_t column = c < data.outputs ? c : c - data.outputs;
+      scaling_[c * width_ + k] = scaler ? scaler.offset()[column] : 0;
+      scaling_[(columns + c) * width_ + k] = scaler ? scaler.factor()[column] : 1;
+    }
+    if (evolving_) enter_mutations(streams_, k, net);
+    for (std::size_t w = 0; !evolving_ && w < 4; ++w)
+      streams_.state[w][k] = net.order_stream.state[w];
+    const MLPOptions& options = net.options;
+    const bool constant = std::holds_alternative<double>(options.learning_rate) ||
+                          std::holds_alternative<Auto>(options.learning_rate);
+    lanes_[k] = {.runner = &runner,
+                 .left = std::min(epochs_, runner.left),
+                 .weight = runner.material->mean_weight() / net.basis.mean_weight *
+                           static_cast<double>(data.rows),
+                 .rule = StoppingRule::of(options),
+                 .steady = constant && std::holds_alternative<double>(options.weight_decay)};
+    set_rate(k);
+  }
+
+  void set_rate(std::size_t k) {
+    const Mlp<T>& net = *lanes_[k].runner->net;
+    lanes_[k].rate = net.rate();
+    crowd_.rate[k] = static_cast<T>(lanes_[k].rate);
+    crowd_.shrink[k] = static_cast<T>(lanes_[k].rate * net.decay());
+    parents_known_ = false;
+  }
+
+  void leave(std::size_t k) {
+    Mlp<T>& net = *lanes_[k].runner->net;
+    net.layout.write(parameters_ + k, net.parameters(), width_);
+    if (guarded_ > size_) net.layout.write(parameters_ + size_ + k, net.state(0), width_);
+    if (evolving_) leave_mutations(streams_, k, net);
+    for (std::size_t w = 0; !evolving_ && w < 4; ++w)
+      net.order_stream.state[w] = streams_.state[w][k];
+    lanes_[k].runner = nullptr;
+    crowd_.rate[k] = crowd_.shrink[k] = crowd_.inertia[k] = 0;
+    --busy_;
+  }
+
+  /// Calls `pass(first, rows)` over all rows, in pieces of whole batches with polls between.
+  template <class Pass>
+  void over_rows(std::size_t batch_size, const Pass& pass) {
+    const std::size_t piece = round_up(rows_between_polls_, batch_size);
+    for (std::size_t first = 0; first < examples_.rows; first += piece) {
+      const std::size_t rows = std::min(piece, examples_.rows - first);
+      pass(first, rows);
+      if ((unpolled_ += rows) >= rows_between_polls_) {
+        unpolled_ = 0;
+        poll();
+      }
+    }
+  }
+
+  [[nodiscard]] bool finite(std::size_t k) const {
+    for (std::size_t at = k; at < guarded_; at += width_) {
+      if (!std::isfinite(parameters_[at])) return false;
+    }
+    return true;
+  }
+
+  void roll_back(std::size_t k) {
+    for (std::size_t at = k; at < guarded_; at += width_) parameters_[at] = spare_[at];
+  }
+
+  void epoch() {
+    std::copy_n(parameters_, guarded_, spare_);
+    if (indices_ != nullptr) kernels_->shuffle(streams_.state, examples_.rows, indices_);
+    std::array<double, most> losses{};
+    over_rows(batch_size_, [&](std::size_t first, std::size_t rows) {
+      kernels_->learn(crowd_, parameters_, guarded_ > size_ ? parameters_ + size_ : nullptr,
+                      indices_, first, rows, batch_size_, losses.data());
+    });
+    const bool all_finite = dense<T>().all_finite(parameters_, guarded_);
+    const double terms = model_->layout.error_terms();
+    for (std::size_t k = 0; k < width_; ++k) {
+      const Lane& lane = lanes_[k];
+      const bool sound = all_finite || finite(k);
+      const double error = losses[k] / (lane.weight * terms);
+      const bool failed =
+          !sound || (lane.runner != nullptr && lane.runner->material->ran_away(error));
+      if (failed) roll_back(k);
+      if (lane.runner != nullptr) record(k, failed ? infinite : error);
+    }
+  }
+
+  std::array<Value, most> values_at(const T* point) {
+    std::array<double, most> losses{};
+    std::array<T, most> squares{};
+    over_rows(1, [&](std::size_t first, std::size_t rows) {
+      kernels_->judge(crowd_, point, first, rows, losses.data(),
+                      crowd_.plain ? nullptr : squares.data());
+    });
+    std::array<Value, most> values;  // NOLINT(*-member-init)
+    for (std::size_t k = 0; k < width_; ++k) {
+      const Lane& lane = lanes_[k];
+      values[k] = lane.runner != nullptr
+                      ? value_of(*lane.runner->net, losses[k] / lane.weight, squares[k])
+                      : Value{0, infinite};
+    }
+    return values;
+  }
+
+  /// Evolver::epoch for all lanes.
+  void generation() {
+    if (!std::exchange(parents_known_, true)) {
+      const auto values = values_at(parameters_);
+      for (std::size_t k = 0; k < width_; ++k) lanes_[k].parent = values[k];
+    }
+    T* mutants = spare_;
+    T* champions = model_->options.n_mutants > 1 ? spare_ + size_ : mutants;
+    std::array<Value, most> best;  // NOLINT(*-member-init)
+    std::array<T, most> chosen{};
+    best.fill({0, infinite});
+    for (std::size_t m = 0; m < model_->options.n_mutants; ++m) {
+      std::copy_n(parameters_, size_, mutants);
+      kernels::use<kernels::Optimizers<T>>().mutate(streams_, width_, indices_, count_, mutants,
+                                                    width_);
+      const auto values = values_at(mutants);
+      for (std::size_t k = 0; k < width_; ++k) {
+        chosen[k] = values[k].total < best[k].total;
+        if (chosen[k] != 0) best[k] = values[k];
+      }
+      if (champions != mutants) kernels_->adopt(chosen.data(), mutants, champions, count_);
+    }
+    for (std::size_t k = 0; k < width_; ++k) chosen[k] = best[k].total < lanes_[k].parent.total;
+    kernels_->adopt(chosen.data(), champions, parameters_, count_);
+    for (std::size_t k = 0; k < width_; ++k) {
+      Lane& lane = lanes_[k];
+      if (lane.runner == nullptr) continue;
+      if (Mlp<T>& net = *lane.runner->net; net.options.adapt_mutation) {
+        streams_.size[k] = adapt_mutations(net, lane.parent.total, best[k].total);
+      }
+      lane.parent = chosen[k] != 0 ? best[k] : lane.parent;
+      record(k, lane.parent.error);
+    }
+  }
+
+  void record(std::size_t k, double error) {
+    Lane& lane = lanes_[k];
+    Runner<T>& runner = *lane.runner;
+    Mlp<T>& net = *runner.net;
+    const auto confirm = [&] {
+      net.layout.write(parameters_ + k, net.parameters(), width_);
+      return error_of(net, runner.material->examples);
+    };
+    runner.diverged = !std::isfinite(error);
+    const bool over = runner.diverged || net.epochs.record(net.report, *session_, lane.rule,
+                                                           {error, lane.rate}, confirm);
+    runner.left = over ? 0 : runner.left - 1;
+    if (over || --lane.left == 0) return leave(k);
+    if (!lane.steady) set_rate(k);
+  }
+
+  const kernels::Lanes<T>* kernels_ = &kernels::use<kernels::Lanes<T>>();
+  std::size_t width_ = kernels_->width;
+  std::span<Runner<T>* const> waiting_;
+  std::size_t epochs_;
+  const Session* session_;
+  const Mlp<T>* model_;  ///< Any of the members, for what they have in common.
+  Examples<T> examples_;
+  std::size_t count_;
+  std::size_t size_;
+  bool evolving_;
+  std::size_t guarded_;  ///< The parameters, and the velocities that follow them.
+  T* parameters_;
+  T* spare_;  ///< Those as the epoch began; or the mutants and the best of them.
+  std::size_t batch_size_;
+  /// A multiple of the rows after which the kernels carry their sums, and the same on every path.
+  std::size_t rows_between_polls_ =
+      round_up(static_cast<std::size_t>(poll_work / 64) / (count_ + 100), 256);
+  std::size_t unpolled_ = 0;
+  T* scaling_ = nullptr;
+  std::uint32_t* indices_ = nullptr;  ///< The shuffled rows; or the parameters that may mutate.
+  kernels::Crowd<T> crowd_{};
+  kernels::Mutations streams_{};  ///< Under "sgd", its streams shuffle.
+  std::array<Lane, most> lanes_{};
+  std::size_t busy_ = 0;
+  bool parents_known_ = false;
+};
+
+}  // namespace
+
+template <class T>
+bool fits_a_lane(const Mlp<T>& net, std::size_t rows) {
+  const MLPOptions& o = net.options;
+  // A batch is not interrupted, so it must be short.
+  const auto batch = static_cast<double>(std::min(o.batch_size.value_or(rows), rows));
+  const bool steps =
+      o.solver == Solver::sgd && batch * static_cast<double>(net.layout.count()) < poll_work;
+  return (steps || o.solver == Solver::evolve) && net.layout.count() <= most_parameters &&
+         net.free.empty() && net.latest.empty() && o.validation_fraction == 0;
+}
+
+template <class T>
+bool can_share_lanes(const Mlp<T>& a, const Mlp<T>& b) {
+  const auto traits = [](const Mlp<T>& net) {
+    const MLPOptions& o = net.options;
+    return std::tuple(std::tie(o.hidden, o.activation, o.output, o.loss, o.solver, o.batch_size,
+                               o.nesterov, o.n_mutants, o.shuffle, o.bias, o.scale),
+                      o.momentum > 0, net.decay() > 0);
+  };
+  return traits(a) == traits(b);
+}
+
+template <class T>
+void train_in_lanes(std::span<Runner<T>* const> runners, std::size_t epochs,
+                    const Session& session) {
+  Scratch scratch;
+  Crowd<T>(runners, epochs, session, scratch).run();
+}
+
+#define WIDROW_INSTANTIATE(T)                                  \
+  template bool fits_a_lane(const Mlp<T>&, std::size_t);       \
+  template bool can_share_lanes(const Mlp<T>&, const Mlp<T>&); \
+  template void train_in_lanes(std::span<Runner<T>* const>, std::size_t, const Session&);
+WIDROW_INSTANTIATE(float)
+WIDROW_INSTANTIATE(double)
+#undef WIDROW_INSTANTIATE
+
+}  // namespace widrow::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "models/population/lanes.hpp"
+#include "models/population/options.hpp"
+
+namespace widrow::detail {
+
+template <class T>
+class PopulationImpl : public Impl {
+ public:
+  // population.cpp
+  [[nodiscard]] std::unique_ptr<Impl> clone() const override {
+    return std::make_unique<PopulationImpl>(*this);
+  }
+  void configure(std::string_view text) override;
+  [[nodiscard]] Shape prediction_shape(std::size_t rows) const override;
+  [[nodiscard]] double row_work() const override;
+  void predict(const View& x, void* y) const override;
+  [[nodiscard]] Results call(std::string_view operation, const Inputs& arrays,
+                             std::string_view arguments) const override;
+  [[nodiscard]] std::vector<std::string> array_names() const override;
+  [[nodiscard]] Array array(std::string_view name) const override;
+  void persist(Archive& archive) override;
+  /// Joins what "export" gave for consecutive parts of this population.
+  void assign(const Inputs& arrays, std::string_view arguments) override;
+
+  // training.cpp
+  void train(const Inputs& data, const Session& session) override;
+
+ private:
+  struct Member {
+    Mlp<T> net;
+    /// Its responses to the latest call's probes: a row before training, and one for each record
+    /// while it was still learning.
+    Buffer<T> responses;
+    bool diverged = false;  ///< In the latest call.
+  };
+
+  /// Unfitted members, with their options and seeds.
+  [[nodiscard]] std::vector<Member> fresh_members() const;
+  void persist_members(Archive& archive, std::span<Member> some, bool with_errors);
+  /// `x` holds one set of rows, or with `each` one for each member.
+  void predict_rows(const T* x, bool each, std::size_t rows, T* y) const;
+  [[nodiscard]] std::vector<Material<T>> read_materials(const Inputs& data, std::size_t size,
+                                                        Scratch& scratch) const;
+  void record_responses(const T* probes, std::span<const Runner<T>> learners);
+  void summarise();
+  /// Turns the members' troubles into one warning or one error. `aimed` says that they ran for
+  /// `tol`.
+  void conclude(bool aimed, FunctionRef<std::string(std::size_t)> advice);
+
+  PopulationOptions options_;
+  std::vector<Member> members_;
+  std::size_t probes_ = 0;
+  std::size_t record_every_ = 1;
+};
+
+}  // namespace widrow::detail

@@ -1,0 +1,245 @@
+// One call's training of a population. It goes in rounds: all epochs at once, unless a callback
+// or a record of responses needs the members to meet.
+#include <cmath>
+
+#include "models/mlp/trainer.hpp"
+#include "models/population/population.hpp"
+#include "support/threads.hpp"
+
+namespace widrow::detail {
+namespace {
+
+/// A view without its first axis, which holds the members.
+View of_one_member(const View& view) {
+  Shape shape;
+  View::Strides strides{};
+  for (std::size_t axis = 1; axis < view.rank(); ++axis) {
+    shape.append(view.shape()[axis]);
+    strides.at(axis - 1) = view.strides().at(axis);
+  }
+  return {view.data(), view.dtype(), shape, strides};
+}
+
+template <class T>
+void train_alone(Runner<T>& runner, std::size_t epochs, const Session& session) {
+  Mlp<T>& net = *runner.net;
+  const auto round_over = [&](const Progress& /*progress*/) {
+    return --runner.left == 0 || --epochs == 0;
+  };
+  try {
+    run_training<T>(net, *runner.material, nullptr, {session.epochs, round_over, true, true});
+  } catch (const Error& error) {
+    if (error.failure() != Failure::diverged) throw;
+    runner.diverged = true;
+  }
+  if (net.report.stop == Stop::callback) {
+    net.report.stop = Stop::budget;
+  } else {
+    runner.left = 0;
+  }
+}
+
+/// Members that run the same instructions form teams, and a task takes a share of one team.
+template <class T>
+void train_round(std::span<Runner<T>> runners, std::size_t epochs, const Session& session) {
+  const std::size_t rows = runners[0].material->examples.rows;
+  std::vector<std::vector<Runner<T>*>> teams;
+  std::vector<Runner<T>*> loners;
+  double work = 0;
+  for (Runner<T>& runner : runners) {
+    if (runner.left == 0) continue;
+    work += runner.net->row_work() * static_cast<double>(rows) *
+            static_cast<double>(std::min(epochs, runner.left));
+    if (!fits_a_lane(*runner.net, rows)) {
+      loners.push_back(&runner);
+      continue;
+    }
+    const auto team = std::ranges::find_if(
+        teams, [&](const auto& t) { return can_share_lanes(*t[0]->net, *runner.net); });
+    (team != teams.end() ? *team : teams.emplace_back()).push_back(&runner);
+  }
+  std::vector<std::span<Runner<T>* const>> shares;
+  for (const std::span<Runner<T>* const> team : teams) {
+    // Few shares keep lanes filled as members stop; several keep the threads equally busy.
+    const std::size_t parts = thread_count() > 1 ? 4 * thread_count() : 1;
+    const std::size_t size = round_up((team.size() + parts - 1) / parts, 32);
+    for (std::size_t at = 0; at < team.size(); at += size)
+      shares.push_back(team.subspan(at, std::min(size, team.size() - at)));
+  }
+  parallel_for(shares.size() + loners.size(), work, [&](std::size_t task) {
+    if (task < shares.size()) return train_in_lanes(shares[task], epochs, session);
+    train_alone(*loners[task - shares.size()], epochs, session);
+  });
+}
+
+}  // namespace
+
+template <class T>
+std::vector<Material<T>> PopulationImpl<T>::read_materials(const Inputs& data, std::size_t size,
+                                                           Scratch& scratch) const {
+  const View& x = data.at("X");
+  const View& y = data.at("y");
+  const View& weights = data.find("sample_weight");
+  const bool own_x = x.rank() == 3;
+  const View one_x = own_x ? of_one_member(x) : x;
+  fitted ? expect_width(one_x, "X", inputs, kind) : expect_matrix(one_x, "X");
+  const std::size_t rows = one_x.rows();
+  // Beside each member's own X, a y of two dimensions is (size, rows).
+  const bool own_y = y.rank() == 3 || (own_x && y.rank() == 2);
+  if (own_y && (y.rows() != size || y.columns() != rows)) {
+    refuse("y must have shape (size, rows) or (size, rows, outputs), with size ", size, " and ",
+           rows, " rows; got ", y.shape());
+  }
+  const View one_y = own_y ? of_one_member(y) : y;
+  expect_targets(one_y, "y", rows);
+  if (fitted && one_y.columns() != members_[0].net.outputs) {
+    refuse("y has ", one_y.columns(), " columns, but these networks have ", members_[0].net.outputs,
+           " outputs");
+  }
+  const bool own_weights = weights && weights.rank() == 2;
+  if (own_x) expect_shape(x, "X", {size, rows, one_x.columns()});
+  if (own_weights) expect_shape(weights, "sample_weight", {size, rows});
+  const Examples<T> first{values_as<T>(x, "X", scratch),
+                          values_as<T>(y, "y", scratch),
+                          nullptr,
+                          rows,
+                          one_x.columns(),
+                          one_y.columns(),
+                          one_y.rank() == 1};
+  const T* shared_weights = own_weights ? nullptr : sample_weights<T>(data, rows, scratch);
+  std::vector<Material<T>> materials;
+  for (std::size_t k = 0; k < (own_x || own_y || own_weights ? size : 1); ++k) {
+    Examples<T> own = first;
+    own.x += own_x ? k * rows * first.inputs : 0;
+    own.y += own_y ? k * rows * first.outputs : 0;
+    own.weights = own_weights ? sample_weights<T>(
+                                    {{"sample_weight", of_one_member(slice_rows(weights, k, 1))}},
+                                    rows, scratch)
+                              : shared_weights;
+    materials.emplace_back(own);
+  }
+  return materials;
+}
+
+template <class T>
+void PopulationImpl<T>::record_responses(const T* probes, std::span<const Runner<T>> learners) {
+  const std::size_t frame = probes_ * members_[0].net.outputs;
+  parallel_ranges(members_.size(), 64, row_work() * static_cast<double>(probes_),
+                  [&](std::size_t begin, std::size_t end) {
+                    for (std::size_t k = begin; k < end; ++k) {
+                      if (!learners.empty() && learners[k].left == 0) continue;
+                      Buffer<T>& responses = members_[k].responses;
+                      responses.resize(responses.size() + frame);
+                      members_[k].net.predict_rows(probes, &responses[responses.size() - frame],
+                                                   probes_);
+                    }
+                  });
+}
+
+/// The population's own report: the longest run, the least happy ending, the mean last error.
+template <class T>
+void PopulationImpl<T>::summarise() {
+  report.stop = Stop::goal;
+  double sum = 0;
+  for (const Member& member : members_) {
+    const Report& own = member.net.report;
+    report.stop = std::max(report.stop, own.stop);
+    report.epochs = std::max(report.epochs, own.epochs);
+    sum += own.errors.empty() ? 0 : own.errors.back();
+  }
+  if (report.epochs > 0) report.errors = {sum / static_cast<double>(members_.size())};
+}
+
+template <class T>
+void PopulationImpl<T>::conclude(bool aimed, FunctionRef<std::string(std::size_t)> advice) {
+  summarise();
+  const auto missed = [&](const Member& m) {
+    const MLPOptions& options = m.net.options;
+    return aimed && options.tol && options.max_epochs > 0 && m.net.report.stop == Stop::budget &&
+           !m.diverged;
+  };
+  if (const auto first = std::ranges::find_if(members_, missed); first != members_.end()) {
+    report.warnings.push_back(
+        message(std::ranges::count_if(members_, missed), " of ", members_.size(),
+                " members did not reach tol in max_epochs, member ", first - members_.begin(),
+                " among them. ", advice(first - members_.begin())));
+  }
+  if (const auto first = std::ranges::find_if(members_, &Member::diverged);
+      first != members_.end()) {
+    fail(Failure::diverged, std::ranges::count_if(members_, &Member::diverged), " of ",
+         members_.size(), " members diverged, member ", first - members_.begin(),
+         " among them. They keep their last good "
+         "weights, and the others finished. Lower learning_rate, or scale the data");
+  }
+}
+
+template <class T>
+void PopulationImpl<T>::train(const Inputs& data, const Session& session) {
+  data.allow({"X", "y", "sample_weight", "probes", "record_every"});
+  if (!fitted) members_ = fresh_members();
+  Scratch scratch;
+  std::vector<Material<T>> materials = read_materials(data, members_.size(), scratch);
+  const Examples<T>& examples = materials[0].examples;
+  const View& probe_rows = data.find("probes");
+  if (probe_rows) expect_width(probe_rows, "probes", examples.inputs, kind);
+  const T* probes = probe_rows ? values_as<T>(probe_rows, "probes", scratch) : nullptr;
+  const View& interval = data.find("record_every");
+  const double every = !interval ? 1 : interval.shape().size() == 1 ? element(interval, 0) : 0;
+  if (!(every >= 1 && every < 0x1p53 && every == std::floor(every)))
+    refuse("record_every must be a whole number of at least 1");
+
+  std::vector<Runner<T>> runners;
+  double bytes = 0;
+  for (Member& member : members_) {
+    Mlp<T>& net = member.net;
+    runners.push_back({&net, &materials[runners.size() % materials.size()]});
+    runners.back().material->expect_reachable(net.options.output, "y");
+    expect_split(net.options, examples.rows);
+    if (!fitted)
+      bytes += static_cast<double>(Mlp<T>::storage(net.options, examples.inputs, examples.outputs) *
+                                   sizeof(T));
+  }
+  require_memory(bytes, message("a population of ", members_.size()),
+                 "train it in parts, each with its first_index");
+  for (Runner<T>& runner : runners) {
+    runner.net->prepare(*runner.material);
+    if (!fitted && (&runner - runners.data()) % 256 == 255) poll();
+    runner.left = Epochs::begin(runner.net->report, session, StoppingRule::of(runner.net->options));
+  }
+  inputs = examples.inputs;
+  fitted = true;
+  probes_ = probes != nullptr ? probe_rows.rows() : 0;
+  record_every_ = static_cast<std::size_t>(every);
+  for (Member& member : members_) member.responses.clear();
+  if (probes != nullptr) record_responses(probes, {});
+
+  const std::size_t round = session.watched ? 1 : probes != nullptr ? record_every_ : SIZE_MAX;
+  const auto learning = [&] {
+    return std::ranges::any_of(runners, [](const auto& r) { return r.left > 0; });
+  };
+  std::vector<Runner<T>> at_last_record = runners;
+  for (std::size_t done = round; learning(); done += round) {
+    train_round<T>(runners, round, session);
+    summarise();
+    if (session.watched &&
+        session.on_epoch({report.epochs, report.errors.empty() ? 0 : report.errors.back()})) {
+      for (Runner<T>& runner : runners) {
+        if (std::exchange(runner.left, 0) > 0) runner.net->report.stop = Stop::callback;
+      }
+    }
+    if (probes != nullptr && (done % record_every_ == 0 || !learning())) {
+      record_responses(probes, std::exchange(at_last_record, runners));
+    }
+    poll();
+  }
+  for (std::size_t k = 0; k < members_.size(); ++k) members_[k].diverged = runners[k].diverged;
+  conclude(!session.epochs,
+           [&](std::size_t k) { return members_[k].net.advice(runners[k].material->examples); });
+}
+
+template void PopulationImpl<float>::train(const Inputs&, const Session&);
+template void PopulationImpl<double>::train(const Inputs&, const Session&);
+template void PopulationImpl<float>::conclude(bool, FunctionRef<std::string(std::size_t)>);
+template void PopulationImpl<double>::conclude(bool, FunctionRef<std::string(std::size_t)>);
+
+}  // namespace widrow::detail
