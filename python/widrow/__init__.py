@@ -5,6 +5,8 @@ from ._core import version as _version
 from ._errors import ConvergenceWarning, DivergenceError, NotFittedError
 from ._model import Model, load
 from ._report import Progress, Report
+from ._runs import Reads, Samples
+from .boltzmann import BoltzmannMachine
 from .mlp import MLP, MLPClassifier, MLPRegressor
 from .perceptron import Perceptron
 from .population import Population
@@ -14,6 +16,7 @@ __version__ = _version()
 
 __all__ = [
     "MLP",
+    "BoltzmannMachine",
     "ConvergenceWarning",
     "DivergenceError",
     "MLPClassifier",
@@ -25,7 +28,9 @@ __all__ = [
     "Progress",
     "RBFClassifier",
     "RBFNetwork",
+    "Reads",
     "Report",
+    "Samples",
     "get_cmake_dir",
     "get_include",
     "get_library_dir",

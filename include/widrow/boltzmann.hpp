@@ -1,0 +1,176 @@
+// The Boltzmann machine (Abdi 3.5-3.7; Ackley, Hinton and Sejnowski 1985).
+//
+// Its units are 0/1 or -1/+1, and a state s has the energy E = -s'Ws / 2 + thresholds's and, at
+// temperature T, a probability in proportion to exp(-E / T). A sweep visits the units in order.
+// A flip that would add d to the energy happens with the chance min(1, exp(-d / T)) (Metropolis)
+// or 1 / (1 + exp(d / T)) (Gibbs); at T = 0, a tie has the chance 1 or 1/2.
+//
+// States come back as int8 in the machine's coding, and energies as float64. Read or chain k
+// depends on the seed and on first_index + k alone.
+#pragma once
+
+#include <widrow/coding.hpp>
+#include <widrow/model.hpp>
+
+namespace widrow {
+
+/// How learning finds the units' co-occurrences. `automatic` enumerates up to 14 units.
+enum class Statistics : std::uint8_t { automatic, exact, sampled };
+
+struct BoltzmannOptions {
+  std::size_t n_hidden = 0;
+  /// A number gives the plain rule; "auto" also scales each step by its gradient's usual size.
+  LearningRate learning_rate = Auto::automatic;
+  std::size_t max_epochs = 1000;
+  /// The error is the divergence of the machine from the data, in nats, for exact statistics;
+  /// otherwise the mean squared difference between clamped and free co-occurrences.
+  std::optional<double> tol{};
+  std::optional<std::size_t> patience{};
+  Statistics statistics = Statistics::automatic;
+  /// For sampled statistics: the tempered free-running chains, and the sweeps of each phase an
+  /// epoch.
+  std::size_t n_chains = 32;
+  std::size_t n_sweeps = 10;
+  /// The coding of the patterns, where they do not show it.
+  std::optional<Coding> coding{};
+  std::optional<std::uint64_t> random_state{};
+  std::optional<std::size_t> n_threads{};
+};
+
+/// A square matrix: dense, or the entries (rows[k], columns[k]) = values[k], where repeats add up.
+struct SquareMatrix {
+  View values;
+  View rows{};
+  View columns{};
+  /// For entries: the number of units, if the vector beside the matrix does not give it.
+  std::optional<std::size_t> n_units{};
+};
+
+/// What it means when J holds both (i, j) and (j, i).
+enum class Pairs : std::uint8_t {
+  once,  ///< J is symmetric, and the pair's coupling is J_ij.
+  sum,   ///< The pair's coupling is J_ij + J_ji.
+};
+
+enum class FlipRule : std::uint8_t { metropolis, gibbs };
+enum class Cooling : std::uint8_t { geometric, linear };
+
+/// Where reads or chains begin; random states if left out.
+struct StartingStates {
+  /// (units) for all, or (reads, units).
+  View initial_states{};
+  /// A mask of either shape. These units stay as `initial_states` has them; the rest start at
+  /// random.
+  View known{};
+};
+
+struct AnnealOptions {
+  /// By default the rows of the starting states, or 32.
+  std::optional<std::size_t> n_reads{};
+  /// By default the length of a listed schedule, or 1000.
+  std::optional<std::size_t> n_sweeps{};
+  /// The first and the last temperature. By default they come from the couplings.
+  std::optional<std::vector<double>> temperature_range{};
+  /// Or one temperature a sweep.
+  std::variant<Cooling, std::vector<double>> schedule = Cooling::geometric;
+  FlipRule update = FlipRule::metropolis;
+  /// By default the model's own option, or a fresh seed.
+  std::optional<std::uint64_t> random_state{};
+  std::uint64_t first_index = 0;
+};
+
+struct Reads {
+  Array states;    ///< (reads, units)
+  Array energies;  ///< (reads)
+  std::uint64_t seed = 0;
+};
+
+/// Options that are left out come from the checkpoint of a resumed run.
+struct SampleOptions {
+  /// For `sample`: one for all chains (by default 1), or one a chain. For `temper`: the ladder.
+  std::optional<std::vector<double>> temperature{};
+  /// By default as many as there are temperatures (for `sample`) or starting states, or 1.
+  std::optional<std::size_t> n_chains{};
+  /// The sweeps from a chain's beginning that give no sample; by default 1000.
+  std::optional<std::size_t> burn_in{};
+  /// The sweeps from one sample to the next; by default 1.
+  std::optional<std::size_t> thin{};
+  bool keep_states = true;
+  /// Runs an independent twin beside each chain, and records their overlap.
+  std::optional<bool> overlaps{};
+  std::optional<std::uint64_t> random_state{};
+  std::optional<std::uint64_t> first_index{};
+};
+
+/// After `temper`, the first five have an axis of temperatures after that of the chains.
+struct Samples {
+  Array states;          ///< (chains, samples, units), with keep_states
+  Array energies;        ///< (chains, samples)
+  Array magnetizations;  ///< (chains, samples): the mean of the units' values
+  Array overlaps;        ///< (chains, samples): agreeing less differing units, as a share
+  Array final_states;    ///< (chains, units)
+  Array swap_rates;      ///< (chains, temperatures - 1), after `temper`
+  Array checkpoint;      ///< A row of bytes for each chain, from which it can go on
+  std::uint64_t seed = 0;
+};
+
+struct CompletionOptions {
+  std::size_t n_reads = 16;
+  std::size_t n_sweeps = 100;
+  std::optional<std::uint64_t> random_state{};
+  std::uint64_t first_index = 0;
+};
+
+class WIDROW_API BoltzmannMachine : public Model {
+ public:
+  explicit BoltzmannMachine(const BoltzmannOptions& options = {});
+  /// For a loaded model: `BoltzmannMachine(Model::load(path))`.
+  explicit BoltzmannMachine(Model model) : Model(std::move(model), "BoltzmannMachine") {}
+
+  /// 0/1 units and a symmetric W. The last `options.n_hidden` units are the hidden ones.
+  static BoltzmannMachine from_weights(const SquareMatrix& weights, const View& thresholds = {},
+                                       const BoltzmannOptions& options = {});
+  /// -1/+1 units, E = h's + s'Js. J has a zero diagonal, and without `pairs` names no pair twice.
+  static BoltzmannMachine from_ising(const View& h, const SquareMatrix& j,
+                                     std::optional<Pairs> pairs = {},
+                                     const BoltzmannOptions& options = {});
+  /// 0/1 units, E = s'Qs.
+  static BoltzmannMachine from_qubo(const SquareMatrix& q, const BoltzmannOptions& options = {});
+
+  /// `patterns` is (rows, visible units). An epoch is one change of all the weights.
+  void fit(const View& patterns, const Hooks& hooks = {}) { Model::fit({{"X", patterns}}, hooks); }
+  void partial_fit(const View& patterns, std::optional<std::size_t> epochs = 1,
+                   const Hooks& hooks = {}) {
+    Model::partial_fit({{"X", patterns}}, epochs, hooks);
+  }
+
+  [[nodiscard]] Reads anneal(const AnnealOptions& options = {}, const StartingStates& start = {},
+                             const Hooks& hooks = {}) const;
+  /// The temperature of each sweep that `anneal` would make.
+  [[nodiscard]] Array temperatures(const AnnealOptions& options = {}) const;
+  /// Gibbs sampling. A `checkpoint` goes on with earlier chains as if they had never stopped.
+  [[nodiscard]] Samples sample(std::size_t n_samples, const SampleOptions& options = {},
+                               const StartingStates& start = {}, const View& checkpoint = {},
+                               const Hooks& hooks = {}) const;
+  /// Parallel tempering: a chain is a ladder of replicas, and after each sweep every other pair of
+  /// neighbours may swap states.
+  [[nodiscard]] Samples temper(std::size_t n_samples, const SampleOptions& options,
+                               const StartingStates& start = {}, const View& checkpoint = {},
+                               const Hooks& hooks = {}) const;
+  /// `patterns` (rows, visible units) with the units outside `known` filled in by annealing.
+  [[nodiscard]] Array complete(const View& patterns, const View& known,
+                               const CompletionOptions& options = {},
+                               const Hooks& hooks = {}) const;
+
+  /// `states` is (rows, units) or (units).
+  [[nodiscard]] Array energy(const View& states) const { return apply("energy", states); }
+  /// ln P of each visible pattern at T = 1, by enumeration of at most 24 units.
+  [[nodiscard]] Array log_likelihood(const View& patterns) const {
+    return apply("log_likelihood", patterns);
+  }
+  /// (units, units), the visible ones first.
+  [[nodiscard]] Array weights() const { return array("weights"); }
+  [[nodiscard]] Array thresholds() const { return array("thresholds"); }
+};
+
+}  // namespace widrow

@@ -1,0 +1,68 @@
+"""What annealing and sampling return."""
+
+from dataclasses import dataclass
+
+from ._types import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Reads:
+    """The final states of an annealing run, in read order.
+
+    Attributes
+    ----------
+    states : int8 ndarray of shape (reads, units)
+    energies : float64 ndarray of shape (reads,)
+    seed : int
+        Passing it as ``random_state`` repeats the run.
+    """
+
+    states: Array
+    energies: Array
+    seed: int
+
+    def __repr__(self) -> str:
+        reads, units = self.states.shape
+        return (
+            f"Reads({reads} of {units} units, least energy {self.energies.min():.6g}, "
+            f"mean {self.energies.mean():.6g}, seed={self.seed})"
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Samples:
+    """What chains visited. After ``temper``, an axis of temperatures follows that of the chains.
+
+    Attributes
+    ----------
+    states : int8 ndarray of shape (chains, samples, units), or None without ``keep_states``
+    energies : float64 ndarray of shape (chains, samples)
+    magnetizations : float64 ndarray of shape (chains, samples)
+        The mean of the units' values.
+    overlaps : float64 ndarray of shape (chains, samples), or None without ``overlaps``
+        The share of units that agree with the chain's twin, less the share that differ.
+    final_states : int8 ndarray of shape (chains, units)
+    swap_rates : float64 ndarray of shape (chains, temperatures - 1), or None after ``sample``
+        The share of this call's tries in which each pair of neighbouring temperatures swapped.
+    checkpoint : uint8 ndarray
+        What ``resume`` needs, a row for each chain.
+    seed : int
+        Passing it as ``random_state`` repeats the run.
+    """
+
+    states: Array | None = None
+    energies: Array
+    magnetizations: Array
+    overlaps: Array | None = None
+    final_states: Array
+    swap_rates: Array | None = None
+    checkpoint: Array
+    seed: int
+
+    def __repr__(self) -> str:
+        chains, *rungs, samples = self.energies.shape
+        ladder = f" at {rungs[0]} temperatures" if rungs else ""
+        return (
+            f"Samples({samples} from each of {chains} chains{ladder}, "
+            f"{self.final_states.shape[-1]} units, seed={self.seed})"
+        )

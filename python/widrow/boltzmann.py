@@ -1,0 +1,370 @@
+"""The Boltzmann machine: annealing, sampling, tempering and learning."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from . import _split
+from ._arrays import as_array
+from ._model import Model
+from ._runs import Reads, Samples
+from ._types import Array, ArrayLike, Callback, LearningRate, Seed
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from typing_extensions import Self
+
+Cooling = Literal["geometric", "linear"]
+
+
+class BoltzmannMachine(Model, kind="BoltzmannMachine"):
+    """Binary units whose states have probabilities in proportion to exp(-E / T) (Abdi 3.5-3.7).
+
+    Build one with ``from_weights``, ``from_ising`` or ``from_qubo``, or learn one with ``fit``.
+    The options concern learning, apart from `random_state` and `n_threads`.
+
+    Parameters
+    ----------
+    n_hidden : int
+        Hidden units. They come after the visible ones.
+    learning_rate : "auto", float, mapping or sequence
+        A number or a schedule gives the plain rule of Ackley, Hinton and Sejnowski. "auto" also
+        scales each weight's step by the usual size of its gradient.
+    max_epochs : int
+        An epoch is one change of all the weights, from all the patterns.
+    tol : float or None
+        The error to reach: with exact statistics the machine's divergence from the data, in nats,
+        and otherwise the mean squared difference between clamped and free co-occurrences.
+    patience : int or None
+        Stop after so many epochs without progress.
+    statistics : {"auto", "exact", "sampled"}
+        How co-occurrences are found. "auto" enumerates up to 14 units, and samples beyond.
+    n_chains, n_sweeps : int
+        For sampled statistics: the tempered free-running chains, and each phase's sweeps an epoch.
+    coding : {"binary", "bipolar"} or None
+        The coding of the patterns, 0/1 or -1/+1, where they do not show it.
+    random_state : int, Generator or None
+        Seeds learning, and any call that is given no seed of its own.
+    n_threads : int or None
+    callback : callable or None
+    verbose : bool
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (units, units)
+    thresholds_ : ndarray of shape (units,)
+        However the machine was made, E = -s'Ws / 2 + thresholds's, with a zero diagonal.
+    coding_ : {"binary", "bipolar"}
+
+    Examples
+    --------
+    >>> import widrow as wr
+    >>> triangle = wr.BoltzmannMachine.from_ising([0, 0, 0], [[0, 1, 1], [0, 0, 1], [0, 0, 0]])
+    >>> triangle.anneal(n_reads=4, random_state=0).energies
+    array([-1., -1., -1., -1.])
+    >>> xor = [[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]]
+    >>> machine = wr.BoltzmannMachine(n_hidden=2, random_state=0).fit(xor)
+    >>> machine.complete([[1, 0, 0], [1, 1, 1]], known=[True, True, False])
+    array([[1, 0, 1],
+           [1, 1, 0]])
+    """
+
+    def __init__(
+        self,
+        n_hidden: int = 0,
+        *,
+        learning_rate: LearningRate = "auto",
+        max_epochs: int = 1000,
+        tol: float | None = None,
+        patience: int | None = None,
+        statistics: Literal["auto", "exact", "sampled"] = "auto",
+        n_chains: int = 32,
+        n_sweeps: int = 10,
+        coding: Literal["binary", "bipolar"] | None = None,
+        random_state: Seed = None,
+        n_threads: int | None = None,
+        callback: Callback | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    @classmethod
+    def from_weights(
+        cls, weights: Any, thresholds: ArrayLike | None = None, **options: Any
+    ) -> Self:
+        """0/1 units with E = -s'Ws / 2 + thresholds's. W is symmetric, dense or scipy.sparse."""
+        return cls(**options)._from_matrix("weights", weights, {"thresholds": thresholds})
+
+    @classmethod
+    def from_ising(
+        cls,
+        h: ArrayLike | None,
+        J: Any,
+        pairs: Literal["once", "sum"] | None = None,
+        **options: Any,
+    ) -> Self:
+        """-1/+1 units with E = h's + s'Js, as in dimod. J is a triangle, dense or scipy.sparse.
+
+        A J that holds both (i, j) and (j, i) needs `pairs`: "once" if it is symmetric and each
+        pair counts once, or "sum" for s'Js as it stands.
+        """
+        return cls(**options)._from_matrix("J", J, {"h": h}, pairs=pairs)
+
+    @classmethod
+    def from_qubo(cls, Q: Any, **options: Any) -> Self:
+        """0/1 units with E = s'Qs. Q is square, dense or scipy.sparse."""
+        return cls(**options)._from_matrix("Q", Q, {})
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Learns afresh from the patterns `X` (rows, visible units), coded 0/1, bool or -1/+1."""
+        return self._fit({"X": X})
+
+    def partial_fit(self, X: ArrayLike, y: None = None, epochs: int | None = 1) -> Self:
+        """Goes on for exactly `epochs`, or with None until ``tol`` or a further ``max_epochs``."""
+        return self._partial_fit({"X": X}, epochs)
+
+    def anneal(
+        self,
+        n_reads: int | None = None,
+        n_sweeps: int | None = None,
+        temperature_range: tuple[float, float] | None = None,
+        schedule: Cooling | ArrayLike = "geometric",
+        update: Literal["metropolis", "gibbs"] = "metropolis",
+        initial_states: ArrayLike | None = None,
+        known: ArrayLike | None = None,
+        random_state: Seed = None,
+        *,
+        first_index: int = 0,
+        executor: Executor | None = None,
+    ) -> Reads:
+        """Seeks states of low energy, by cooling independent reads.
+
+        Parameters
+        ----------
+        n_reads : int
+            By default 32, or the rows of `initial_states` if it has several.
+        n_sweeps : int
+            Each tries every unit once. By default 1000, or the length of a listed `schedule`.
+        temperature_range : (float, float)
+            The first and the last temperature. By default the run adapts to the couplings and ends
+            at T = 0; ``temperatures`` shows how.
+        schedule : "geometric", "linear", or one temperature a sweep
+        update : {"metropolis", "gibbs"}
+            "gibbs" is equation 3.6.
+        initial_states : array of shape (units,) or (reads, units)
+            By default random.
+        known : mask of shape (units,) or (reads, units)
+            These units stay as `initial_states` has them, and the rest start at random.
+        random_state, first_index
+            Read k depends on the seed and on ``first_index + k`` alone.
+        executor : concurrent.futures.Executor
+            Shares out the reads, with the same result.
+        """
+        arrays = {"initial_states": initial_states, "known": known}
+        arguments = {
+            "n_reads": n_reads,
+            "n_sweeps": n_sweeps,
+            "temperature_range": temperature_range,
+            "schedule": schedule,
+            "update": update,
+            "random_state": random_state,
+            "first_index": first_index,
+        }
+        results = self._run("anneal", arrays, arguments, executor)
+        return Reads(results["states"], results["energies"], int(results["seed"]))
+
+    def temperatures(
+        self,
+        n_sweeps: int | None = None,
+        temperature_range: tuple[float, float] | None = None,
+        schedule: Cooling | ArrayLike = "geometric",
+    ) -> Array:
+        """The temperature of each sweep that ``anneal`` would make."""
+        return self._call(
+            "temperatures",
+            {},
+            n_sweeps=n_sweeps,
+            temperature_range=temperature_range,
+            schedule=schedule,
+        )["result"]
+
+    def sample(
+        self,
+        n_samples: int,
+        temperature: ArrayLike | None = None,
+        n_chains: int | None = None,
+        burn_in: int | None = None,
+        thin: int | None = None,
+        initial_states: ArrayLike | None = None,
+        known: ArrayLike | None = None,
+        keep_states: bool = True,
+        resume: Samples | None = None,
+        random_state: Seed = None,
+        *,
+        overlaps: bool | None = None,
+        first_index: int | None = None,
+        executor: Executor | None = None,
+    ) -> Samples:
+        """Gibbs sampling: `n_samples` from each of `n_chains` independent chains.
+
+        Parameters
+        ----------
+        temperature : float, or one a chain
+            By default 1.
+        n_chains : int
+            By default as many as there are temperatures or initial states, or 1.
+        burn_in : int
+            The sweeps from a chain's beginning that give no sample; by default 1000.
+        thin : int
+            The sweeps from one sample to the next; by default 1.
+        keep_states : bool
+            False keeps only the observables.
+        resume : Samples
+            Goes on with these chains as if they had never stopped. Options that are left out are
+            theirs.
+        overlaps : bool
+            Runs an independent twin beside each chain, and records their overlap.
+        initial_states, known, random_state, first_index, executor
+            As for ``anneal``.
+        """
+        return self._chains("sample", temperature, locals())
+
+    def temper(
+        self,
+        n_samples: int,
+        temperatures: ArrayLike | None = None,
+        n_chains: int | None = None,
+        burn_in: int | None = None,
+        thin: int | None = None,
+        initial_states: ArrayLike | None = None,
+        known: ArrayLike | None = None,
+        keep_states: bool = True,
+        resume: Samples | None = None,
+        random_state: Seed = None,
+        *,
+        overlaps: bool | None = None,
+        first_index: int | None = None,
+        executor: Executor | None = None,
+    ) -> Samples:
+        """Parallel tempering, for machines whose plain chains stick in one valley.
+
+        Each chain has a replica at each of `temperatures`, and neighbours may swap states after
+        every sweep. The other parameters are those of ``sample``. The results have an axis of
+        temperatures after that of the chains.
+        """
+        return self._chains("temper", temperatures, locals())
+
+    def energy(self, states: ArrayLike) -> Array:
+        """The energy, in float64, of each state along the last axis of `states`."""
+        if getattr(states, "ndim", 0) <= 2:
+            return self._apply("energy", states)[()]
+        array = as_array(states, "states")
+        return self._apply("energy", array.reshape(-1, array.shape[-1])).reshape(array.shape[:-1])
+
+    def complete(
+        self,
+        X: ArrayLike,
+        known: ArrayLike,
+        n_reads: int = 16,
+        n_sweeps: int = 100,
+        random_state: Seed = None,
+        *,
+        first_index: int = 0,
+    ) -> Array:
+        """The visible patterns `X`, with the units outside the mask `known` filled in.
+
+        Each row is annealed `n_reads` times with its known units clamped, and the read of least
+        energy gives the answer.
+        """
+        return self._call(
+            "complete",
+            {"X": X, "known": known},
+            n_reads=n_reads,
+            n_sweeps=n_sweeps,
+            random_state=random_state,
+            first_index=first_index,
+        )["result"]
+
+    def log_likelihood(self, X: ArrayLike) -> Array:
+        """The exact ln P of each visible pattern at T = 1, for machines of at most 24 units."""
+        return self._apply("log_likelihood", X)[()]
+
+    @property
+    def weights_(self) -> Array:
+        """(units, units), the visible units first."""
+        return self._array("weights")
+
+    @property
+    def thresholds_(self) -> Array:
+        """(units,)"""
+        return self._array("thresholds")
+
+    @property
+    def coding_(self) -> str:
+        """Whether the units are "binary" (0/1) or "bipolar" (-1/+1)."""
+        return "bipolar" if self._array("unit_values")[0] else "binary"
+
+    def _from_matrix(
+        self, name: str, matrix: Any, vector: dict[str, Any], **arguments: Any
+    ) -> Self:
+        if any(isinstance(given, Mapping) for given in (matrix, *vector.values())):
+            raise TypeError(
+                f"{name} and its vector must be arrays; for dicts of labelled variables, use "
+                "widrow.dimod.AnnealingSampler"
+            )
+        if not hasattr(matrix, "tocoo"):
+            return self._assign({name: matrix, **vector}, **arguments)
+        if matrix.shape != (matrix.shape[0],) * 2:
+            raise ValueError(f"{name} must be square; got shape {matrix.shape}")
+        listed = matrix.tocoo(copy=False)
+        entries = {name: listed.data, "rows": listed.row, "columns": listed.col}
+        return self._assign(entries | vector, n_units=matrix.shape[0], **arguments)
+
+    def _chains(self, operation: str, temperature: Any, given: dict[str, Any]) -> Samples:
+        resume = given["resume"]
+        if not isinstance(resume, Samples | None):
+            raise TypeError(
+                f"resume must be what {operation} returned; got {type(resume).__name__}"
+            )
+        arrays = {name: given[name] for name in ("initial_states", "known")}
+        arrays["checkpoint"] = None if resume is None else resume.checkpoint
+        names = "n_samples n_chains burn_in thin keep_states overlaps random_state first_index"
+        arguments = {name: given[name] for name in names.split()} | {"temperature": temperature}
+        results = self._run(operation, arrays, arguments, given["executor"])
+        return Samples(seed=int(results.pop("seed")), **results)
+
+    def _run(
+        self,
+        operation: str,
+        arrays: dict[str, Any],
+        arguments: dict[str, Any],
+        executor: Executor | None,
+    ) -> dict[str, Array]:
+        if executor is None:
+            return self._call(operation, arrays, **arguments)
+        # The core checks the whole job and counts its items, so that a piece is only ever a slice.
+        items = int(self._call(f"count_{operation}", arrays, **arguments)["result"])
+        arrays = {name: as_array(a, name) for name, a in arrays.items() if a is not None}
+        resumed = "checkpoint" in arrays
+        temperature = np.ravel(arguments.get("temperature") if operation == "sample" else [])
+        seed = arguments["random_state"]
+        shipped = self._wrapping(self._fitted())  # without callbacks, which may not pickle
+
+        def task(first: int, count: int, seed: int) -> functools.partial[dict[str, Array]]:
+            part = slice(first, first + count)
+            own = arguments | {
+                "n_reads" if operation == "anneal" else "n_chains": count,
+                "random_state": None if resumed else seed,
+                "first_index": None if resumed else (arguments["first_index"] or 0) + first,
+            }
+            if len(temperature) > 1:
+                own["temperature"] = temperature[part]
+            rows = {k: a[part] if a.ndim == 2 and len(a) > 1 else a for k, a in arrays.items()}
+            return functools.partial(shipped._call, operation, rows, **own)
+
+        return _split.split(executor, items, self.random_state if seed is None else seed, task)

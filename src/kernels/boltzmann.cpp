@@ -1,0 +1,363 @@
+#include "kernels/boltzmann.hpp"
+
+#include "kernels/flip_filter.hpp"
+
+namespace widrow::kernels {
+namespace {
+
+constexpr size_t words = lanes<std::uint32_t>;
+
+/// A vector of units, or one unit of a vector of replicas.
+template <class Field>
+struct Units {
+  Vec<Field> marks;
+  Mask<Field> on;
+  Mask<Field> free;
+
+  WIDROW_INLINE explicit Units(const Field* from)
+      : marks(load(from)), on(marks < Vec<Field>(0)), free(marks == ones(on)) {}
+
+  [[nodiscard]] WIDROW_INLINE Vec<Field> costs(const Field* fields) const {
+    return (load(fields) ^ (ones(on) ^ Vec<Field>(sign_bit<Field>))) - ones(on);
+  }
+};
+
+// Replicas in lanes.
+
+/// Adds the unit's steps to its neighbours in the lanes `up`, and takes them away in `down`.
+/// Every field stays in range, so borrows and carries between the Fields of a word cancel.
+template <class Field>
+WIDROW_INLINE void spread(const SpinGraph& graph, size_t unit, Mask<Field> up, Mask<Field> down,
+                          Field* fields) {
+  const auto counted = [](Mask<Field> mask) {
+    return as<std::uint32_t>(ones(mask) & Vec<Field>(1));
+  };
+  const Words change = counted(up) - counted(down);
+  auto* all = reinterpret_cast<std::uint32_t*>(fields);
+  const std::uint32_t* neighbours = graph.neighbours;
+  const std::int32_t* steps = graph.steps;
+  const auto add = [&](size_t edge) {
+    std::uint32_t* field = all + size_t{neighbours[edge]} * words;
+    store(field, load(field) + change * Words(static_cast<std::uint32_t>(steps[edge])));
+  };
+  size_t edge = graph.starts[unit];
+  const size_t end = graph.starts[unit + 1];
+  for (; edge + 4 <= end; edge += 4) {
+    WIDROW_UNROLL
+    for (size_t k = 0; k < 4; ++k) add(edge + k);
+  }
+  for (; edge < end; ++edge) add(edge);
+}
+
+/// `flips` with the lanes in `doubts` decided.
+template <class Field>
+[[gnu::noinline, gnu::cold]] Vec<Field> settle(const SpinBlock& block, size_t unit,
+                                               Vec<Field> flips, Vec<Field> doubts) {
+  Field flip[lanes<Field>];
+  Field doubt[lanes<Field>];
+  store(flip, flips);
+  store(doubt, doubts);
+  for (size_t lane = 0; lane < lanes<Field>; ++lane) {
+    if (doubt[lane] != 0) flip[lane] = block.decide(block.context, lane, unit) ? -1 : 0;
+  }
+  return load(flip);
+}
+
+template <class Field, bool gibbs, bool leveled>
+void sweep_replicas(const SpinGraph graph, const SpinBlock& block, size_t begin, size_t end) {
+  auto* fields = static_cast<Field*>(block.fields);
+  auto* marks = static_cast<Field*>(block.marks);
+  const Levels levels = block.levels;
+  const std::uint32_t* key_a = block.key_a;
+  const std::uint32_t* key_b = block.key_b;
+  const float* scales = block.scales;
+  Words draws[parts<Field>];
+
+  const auto visit = [&]<bool second>(size_t unit) __attribute__((always_inline)) {
+    const Units<Field> now(marks + unit * lanes<Field>);
+    const Vec<Field> costs = now.costs(fields + unit * lanes<Field>);
+    Mask<Field> flips;
+    Vec<Field> limit;
+    bool counted = false;
+    if constexpr (leveled) counted = count_levels<Field, second>(levels, draws, limit);
+    if (__builtin_expect(counted, leveled)) {
+      flips = now.free & ~(costs > limit);
+    } else {
+      const Bounds<Field> bound = bounds<Field, gibbs>(
+          [&](size_t k) { return second ? draws[k] >> 16 : draws[k] & Words(0xFFFFU); },
+          [&](size_t k) { return load(scales + k * words); }, graph.margin);
+      flips = now.free & ~(costs > bound.possible);
+      const Mask<Field> doubts = flips & (costs > bound.sure);
+      if (xsimd::any(doubts)) {
+        flips = settle<Field>(block, unit, ones(flips), ones(doubts)) < Vec<Field>(0);
+      }
+    }
+    // A few neighbours cost less than a mispredicted branch.
+    if (graph.starts[unit + 1] - graph.starts[unit] > 8 && xsimd::none(flips)) return;
+    store(marks + unit * lanes<Field>, now.marks ^ ones(flips));
+    spread<Field>(graph, unit, flips & ~now.on, flips & now.on, fields);
+  };
+
+  for (size_t unit = begin; unit < end; unit += 2) {
+    WIDROW_UNROLL
+    for (size_t k = 0; k < parts<Field>; ++k) {
+      draws[k] = keyed_word(load(key_a + k * words), load(key_b + k * words),
+                            static_cast<std::uint32_t>(unit / 2));
+    }
+    visit.template operator()<false>(unit);
+    if (unit + 1 < end) visit.template operator()<true>(unit + 1);
+  }
+}
+
+template <class Field>
+void sweep_replicas(const SpinGraph& graph, const SpinBlock& block, size_t begin, size_t end) {
+  with_constant<2>(block.gibbs ? 2 : 1, [&](auto rule) {
+    constexpr bool gibbs = rule.value == 2;
+    if constexpr (sizeof(Field) < 4) {
+      if (block.levels.count > 0)
+        return sweep_replicas<Field, gibbs, true>(graph, block, begin, end);
+    }
+    sweep_replicas<Field, gibbs, false>(graph, block, begin, end);
+  });
+}
+
+template <class Field>
+void raise_replicas(const SpinGraph& graph, const SpinBlock& block, size_t begin, size_t end) {
+  for (size_t unit = begin; unit < end; ++unit) {
+    const Units<Field> now(static_cast<const Field*>(block.marks) + unit * lanes<Field>);
+    spread<Field>(graph, unit, now.on, Mask<Field>(false), static_cast<Field*>(block.fields));
+  }
+}
+
+/// Gathers the sign bits of a line of units into byte planes, and spreads one bit of each byte.
+template <class Field>
+void unpack(const SpinGraph& graph, const SpinBlock& block, std::int8_t* const* states) {
+  using Bytes = Vec<std::int8_t>;
+  constexpr size_t chunk = 256;
+  const auto* marks = static_cast<const std::int8_t*>(block.marks);
+  const size_t units = graph.units;
+  const Bytes off(graph.off);
+  std::int8_t planes[Bytes::size / 8][chunk] = {};
+  for (size_t first = 0; first < units; first += chunk) {
+    const size_t count = lesser(chunk, units - first);
+    for (size_t i = 0; i < count; ++i) {
+      const std::uint64_t signs = (load(marks + (first + i) * Bytes::size) < Bytes(0)).mask();
+      WIDROW_UNROLL
+      for (size_t p = 0; p < Bytes::size / 8; ++p)
+        planes[p][i] = static_cast<std::int8_t>(signs >> 8 * p);
+    }
+    for (size_t lane = 0; lane < lanes<Field>; ++lane) {
+      if (states[lane] == nullptr) continue;
+      const size_t byte = (lane + 1) * sizeof(Field) - 1;
+      const Bytes bit(static_cast<std::int8_t>(1U << byte % 8));
+      const auto values = [&](size_t i) {
+        return xsimd::select((load(planes[byte / 8] + i) & bit) == bit, Bytes(1), off);
+      };
+      std::int8_t* to = states[lane] + first;
+      size_t i = 0;
+      for (; i + Bytes::size <= count; i += Bytes::size) store(to + i, values(i));
+      if (i == count) continue;
+      std::int8_t rest[Bytes::size];
+      store(rest, values(i));
+      __builtin_memcpy(to + i, rest, count - i);
+    }
+  }
+}
+
+/// Adds the Fields of `x` to 32-bit sums, one vector for each part.
+template <class Field, class Narrow>
+WIDROW_INLINE void widen_into(Vec<std::int32_t>* sums, size_t stride, Vec<Narrow> x) {
+  WIDROW_UNROLL
+  for (size_t k = 0; k < parts<Field>; ++k) {
+    const int above = 32 - static_cast<int>(k + 1) * field_bits<Field>;
+    sums[k * stride] += (as<std::int32_t>(x) << above) >> (32 - field_bits<Field>);
+  }
+}
+
+/// Sums down `vectors` vectors; `linear(i)` gives the linear terms of vector i.
+template <class Field, class Linear>
+WIDROW_INLINE void tally(const SpinGraph& graph, const SpinBlock& block, size_t vectors,
+                         const Linear& linear, std::int64_t* doubled, std::int64_t* on) {
+  using Halves = Vec<std::int16_t>;
+  const auto* fields = static_cast<const Field*>(block.fields);
+  const auto* marks = static_cast<const Field*>(block.marks);
+  const Vec<Field> off(graph.off);  // all ones for -1
+  for (size_t r = 0; r < lanes<Field>; ++r) doubled[r] = on[r] = 0;
+  // Spans short enough for 32-bit sums, in runs short enough for 8-bit counts and 16-bit sums.
+  constexpr size_t span = 32768;
+  constexpr size_t run = 127;
+  for (size_t first = 0; first < vectors; first += span) {
+    Vec<std::int32_t> sums[2][parts<Field>];
+    for (size_t k = 0; k < parts<Field>; ++k) sums[0][k] = sums[1][k] = Vec<std::int32_t>(0);
+    const size_t last = lesser(vectors, first + span);
+    for (size_t unit = first; unit < last;) {
+      Vec<Field> count(0);
+      Halves even(0);
+      Halves odd(0);
+      for (const size_t end = lesser(last, unit + run); unit < end; ++unit) {
+        const Units<Field> now(marks + unit * lanes<Field>);
+        const Vec<Field> term =
+            (load(fields + unit * lanes<Field>) ^ Vec<Field>(sign_bit<Field>)) + linear(unit);
+        const Vec<Field> signed_term = xsimd::select(now.on, term, -term & off);
+        count -= ones(now.on);
+        if constexpr (sizeof(Field) == 1) {
+          even += (as<std::int16_t>(signed_term) << 8) >> 8;
+          odd += as<std::int16_t>(signed_term) >> 8;
+        } else {
+          widen_into<Field>(sums[0], 1, signed_term);
+        }
+      }
+      if constexpr (sizeof(Field) == 1) {
+        widen_into<std::int16_t>(sums[0], 2, even);
+        widen_into<std::int16_t>(sums[0] + 1, 2, odd);
+      }
+      widen_into<Field>(sums[1], 1, count);
+    }
+    std::int32_t totals[2][lanes<Field>];
+    for (size_t k = 0; k < parts<Field>; ++k) {
+      store(totals[0] + k * words, sums[0][k]);
+      store(totals[1] + k * words, sums[1][k]);
+    }
+    for (size_t r = 0; r < lanes<Field>; ++r) {
+      doubled[r] += totals[0][r];
+      on[r] += totals[1][r];
+    }
+  }
+}
+
+template <class Field>
+void tally_replicas(const SpinGraph& graph, const SpinBlock& block, std::int64_t* doubled,
+                    std::int64_t* on) {
+  const auto linear = [&](size_t unit) {
+    return Vec<Field>(static_cast<Field>(graph.linear[unit]));
+  };
+  tally<Field>(graph, block, graph.units, linear, doubled, on);
+}
+
+// Units in lanes.
+
+template <class Field>
+void tally_units(const SpinGraph& graph, const SpinBlock& block, std::int64_t* doubled,
+                 std::int64_t* on) {
+  const auto linear = [&](size_t vector) {
+    Field terms[lanes<Field>];
+    for (size_t i = 0; i < lanes<Field>; ++i) {
+      terms[i] = static_cast<Field>(graph.linear[vector * lanes<Field> + i]);
+    }
+    return load(terms);
+  };
+  tally<Field>(graph, block, (graph.units + lanes<Field> - 1) / lanes<Field>, linear, doubled, on);
+  for (size_t lane = 1; lane < lanes<Field>; ++lane) {
+    doubled[0] += doubled[lane];
+    on[0] += on[lane];
+  }
+}
+
+/// Adds the unit's steps to the fields of one replica, or takes them away.
+template <class Field>
+WIDROW_INLINE void spread(const SpinGraph& graph, size_t unit, bool up, Field* fields) {
+  if (graph.rows == nullptr) {
+    using Unsigned = std::make_unsigned_t<Field>;
+    auto* all = reinterpret_cast<Unsigned*>(fields);
+    const std::int32_t sign = up ? 1 : -1;
+    for (size_t edge = graph.starts[unit], end = graph.starts[unit + 1]; edge < end; ++edge) {
+      all[graph.neighbours[edge]] += static_cast<Unsigned>(sign * graph.steps[edge]);
+    }
+    return;
+  }
+  const Field* row = static_cast<const Field*>(graph.rows) + unit * graph.stride;
+  const Vec<Field> down(static_cast<Field>(up ? 0 : -1));
+  for (size_t i = 0; i < graph.stride; i += line<Field>) {
+    WIDROW_UNROLL
+    for (size_t j = i; j < i + line<Field>; j += lanes<Field>) {
+      store(fields + j, load(fields + j) + ((load(row + j) ^ down) - down));
+    }
+  }
+}
+
+template <class Field, bool gibbs>
+void sweep_units(const SpinGraph graph, const SpinBlock& block, size_t begin, size_t end) {
+  auto* fields = static_cast<Field*>(block.fields);
+  auto* marks = static_cast<Field*>(block.marks);
+  const Words key_a(*block.key_a);
+  const Words key_b(*block.key_b);
+  const Floats scale(*block.scales);
+  std::uint32_t places[words];
+  for (size_t l = 0; l < words; ++l) places[l] = static_cast<std::uint32_t>(l * parts<Field>);
+  const Words place = load(places);
+
+  // The bounds of a stretch of units come first, so that no mispredicted branch throws them away.
+  constexpr size_t stretch = 256;
+  Field sure[stretch];
+  Field possible[stretch];
+  for (; begin < end; begin += stretch) {
+    const size_t count = lesser(stretch, end - begin);
+    for (size_t i = 0; i < count; i += lanes<Field>) {
+      const auto draw = [&](size_t k) {
+        const Words unit = place + Words(static_cast<std::uint32_t>(begin + i + k / 2 * 2));
+        const Words word = keyed_word(key_a, key_b, unit >> 1);
+        if constexpr (parts<Field> > 1) return k % 2 == 1 ? word >> 16 : word & Words(0xFFFFU);
+        return xsimd::select((place & Words(1)) == Words(0), word & Words(0xFFFFU), word >> 16);
+      };
+      const Bounds<Field> bound =
+          bounds<Field, gibbs>(draw, [&](size_t /*k*/) { return scale; }, graph.margin);
+      store(sure + i, bound.sure);
+      const Units<Field> now(marks + begin + i);
+      store(possible + i, xsimd::select(now.free, bound.possible, Vec<Field>(sign_bit<Field>)));
+    }
+    for (size_t i = 0; i < count; i += lanes<Field>) {
+      const size_t first = begin + i;
+      const Units<Field> now(marks + first);
+      // One bit for each byte of the units that may flip.
+      const auto candidates = [&] {
+        const Vec<Field> stay = ones(now.costs(fields + first) > load(possible + i));
+        return (as<std::int8_t>(~stay) < Vec<std::int8_t>(0)).mask();
+      };
+      for (std::uint64_t left = candidates(); left != 0;) {
+        const size_t byte = __builtin_ctzll(left);
+        const size_t lane = byte / sizeof(Field);
+        const size_t unit = first + lane;
+        const int mark = marks[unit];  // NOLINT(bugprone-signed-char-misuse): a number
+        const int cost = (static_cast<Field>(fields[unit] ^ sign_bit<Field>) ^ mark) - mark;
+        if (cost <= sure[i + lane] || block.decide(block.context, 0, unit)) {
+          marks[unit] = static_cast<Field>(~mark);
+          spread<Field>(graph, unit, mark == unit_off, fields);
+        }
+        left = candidates() & (~std::uint64_t{0} << sizeof(Field) << byte);
+      }
+    }
+  }
+}
+
+template <class Field>
+void sweep_units(const SpinGraph& graph, const SpinBlock& block, size_t begin, size_t end) {
+  (block.gibbs ? sweep_units<Field, true> : sweep_units<Field, false>)(graph, block, begin, end);
+}
+
+template <class Field>
+void raise_units(const SpinGraph& graph, const SpinBlock& block, size_t begin, size_t end) {
+  for (size_t unit = begin; unit < end; ++unit) {
+    if (static_cast<const Field*>(block.marks)[unit] >= 0) continue;
+    spread<Field>(graph, unit, true, static_cast<Field*>(block.fields));
+  }
+}
+
+template <class Field>
+constexpr SpinPasses across_replicas{sweep_replicas<Field>, raise_replicas<Field>};
+template <class Field>
+constexpr SpinPasses across_units{sweep_units<Field>, raise_units<Field>};
+
+}  // namespace
+
+WIDROW_KERNEL_TABLE(Boltzmann) = {
+    .vector_bytes = lanes<std::int8_t>,
+    .across_replicas = {across_replicas<std::int8_t>, across_replicas<std::int16_t>,
+                        across_replicas<std::int32_t>},
+    .across_units = {across_units<std::int8_t>, across_units<std::int16_t>,
+                     across_units<std::int32_t>},
+    .unpack = {unpack<std::int8_t>, unpack<std::int16_t>, unpack<std::int32_t>},
+    .tally_replicas = {tally_replicas<std::int8_t>, tally_replicas<std::int16_t>},
+    .tally_units = {tally_units<std::int8_t>, tally_units<std::int16_t>},
+};
+
+}  // namespace widrow::kernels

@@ -1,0 +1,52 @@
+#include "models/boltzmann/checkpoint.hpp"
+
+#include "support/options.hpp"
+
+namespace widrow::detail {
+
+double Checkpoint::row_bytes(const ChainHeader& header) {
+  const double replicas = static_cast<double>(header.rungs) * static_cast<double>(header.copies);
+  const auto units = static_cast<double>(header.units);
+  return sizeof(ChainHeader) + units + replicas * (sizeof(Walker) + units);
+}
+
+Checkpoint::Checkpoint(const ChainHeader& header, std::size_t chains)
+    : bytes_(DType::u8, {chains, static_cast<std::size_t>(row_bytes(header))}),
+      rows_(static_cast<std::int8_t*>(bytes_.data())),
+      units_(header.units),
+      replicas_(header.replicas()) {}
+
+Checkpoint::Checkpoint(const View& given, std::size_t units) : units_(units) {
+  const auto require = [](bool condition) {
+    if (!condition)
+      refuse("checkpoint is not one that sample or temper returned, or it is damaged");
+  };
+  require(given.dtype() == DType::u8 && given.rank() == 2 && given.rows() > 0 &&
+          given.columns() > sizeof(ChainHeader));
+  bytes_ = Array(given);
+  rows_ = static_cast<std::int8_t*>(bytes_.data());
+  const ChainHeader first = header(0);
+  require(row_bytes(first) == static_cast<double>(given.columns()) && first.tempered <= 1 &&
+          (first.tempered == 1 ? first.rungs >= 2 : first.rungs == 1) &&
+          (first.copies == 1 || first.copies == 2) &&
+          array_extent.holds(static_cast<double>(first.thin)));
+  if (first.units != units) {
+    refuse("the chains to resume have ", first.units, " units, but this machine has ", units);
+  }
+  replicas_ = first.replicas();
+  for (std::size_t chain = 0; chain < chains(); ++chain) {
+    ChainHeader own = header(chain);
+    own.index = first.index;
+    require(own == first);
+    require(std::all_of(known(chain), known(chain) + units,
+                        [](int flag) { return flag == 0 || flag == 1; }));
+    require(std::all_of(signs(chain, 0), signs(chain, replicas_),
+                        [](int sign) { return sign * sign == 1; }));
+    for (std::size_t replica = 0; replica < replicas_; ++replica) {
+      require((first.tempered == 1 ? positive : non_negative)
+                  .holds(walker(chain, replica).temperature));
+    }
+  }
+}
+
+}  // namespace widrow::detail

@@ -1,0 +1,128 @@
+#include "models/boltzmann/cooling.hpp"
+
+#include <cmath>
+
+#include "support/threads.hpp"
+
+namespace widrow::detail {
+namespace {
+
+/// What each flip would cost after a greedy descent from a fixed random state.
+Buffer<double> costs_in_a_minimum(const Couplings& c) {
+  const std::size_t n = c.units();
+  const double off = off_value(c.coding);
+  Buffer<double> values(n);
+  Buffer<double> fields(n);
+  Stream stream(0, 0);
+  for (double& value : values) value = off + c.span() * static_cast<double>(stream.word() >> 31);
+  const auto value_of = [&](std::size_t j) { return values[j]; };
+  const auto rise = [&](std::size_t i) { return 1 + off - 2 * values[i]; };
+  for (std::size_t i = 0; i < n; ++i) fields[i] = c.field(i, value_of);
+  // Later sweeps move too few units to change the picture.
+  for (std::size_t sweep = 0, moved = n; sweep < 16 && moved > n / 64; ++sweep) {
+    moved = 0;
+    for (std::size_t i = 0; i < n; ++i) {
+      if (i % 1024 == 1023) poll();
+      const double change = rise(i);
+      if (change * fields[i] >= 0) continue;
+      values[i] += change;
+      ++moved;
+      for (std::size_t e = c.starts[i]; e < c.starts[i + 1]; ++e) {
+        fields[c.neighbours[e]] += change * c.values[e];
+      }
+    }
+  }
+  for (std::size_t i = 0; i < n; ++i) {
+    // A tie, which rounding may blur, counts as the unit's weakest term.
+    double largest = std::abs(c.linear[i]);
+    double least = largest > 0 ? largest : std::numeric_limits<double>::max();
+    for (std::size_t e = c.starts[i]; e < c.starts[i + 1]; ++e) {
+      largest = std::max(largest, std::abs(c.values[e]));
+      least = std::min(least, std::abs(c.values[e]));
+    }
+    const double size = std::abs(fields[i]);
+    fields[i] =
+        c.span() *
+        (size > 0x1p-22 * least && size > 0x1p-44 * largest ? size : std::min(least, largest));
+  }
+  std::erase(fields, 0.0);
+  return fields;
+}
+
+}  // namespace
+
+// A mean-field ferromagnet orders at half the cost of a flip, and spin glasses and lattices at a
+// fifth to a third of it. A flip that costs 8 T has a chance of 1 in 3000.
+Landscape::Landscape(const Couplings& couplings) {
+  Buffer<double> costs = costs_in_a_minimum(couplings);
+  if (costs.empty()) return;
+  const auto quantile = [&](double share) {
+    const auto at =
+        costs.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(costs.size() - 1));
+    std::nth_element(costs.begin(), at, costs.end());
+    return *at;
+  };
+  const auto [least, most] = std::ranges::minmax(costs);
+  top = 0.75 * most;
+  hot = 0.3 * quantile(0.8);
+  cold = quantile(0.1) / 8;
+  bottom = least / 16;
+}
+
+Temperatures::Temperatures(const AnnealOptions& options, FunctionRef<Landscape()> landscape)
+    : sweeps_(options.n_sweeps.value_or(1000)),
+      listed_(std::get_if<std::vector<double>>(&options.schedule)) {
+  if (listed_ != nullptr) {
+    if (options.temperature_range) refuse("pass temperature_range or a list as schedule, not both");
+    sweeps_ = options.n_sweeps.value_or(listed_->size());
+    if (sweeps_ != listed_->size()) {
+      refuse("schedule lists ", listed_->size(), " temperatures, one a sweep, but n_sweeps is ",
+             sweeps_);
+    }
+    return;
+  }
+  geometric_ = std::get<Cooling>(options.schedule) == Cooling::geometric;
+  if (!options.temperature_range) {
+    const Landscape scales = landscape();
+    knots_ = {{0, scales.top}, {0.06, scales.hot}, {0.95, scales.cold}, {1, scales.bottom}};
+    quench_ = true;
+    return;
+  }
+  const std::vector<double>& range = *options.temperature_range;
+  if (range.size() != 2) refuse("temperature_range must be two temperatures, (first, last)");
+  if (range[0] < range[1]) {
+    refuse("temperature_range runs from hot to cold, but got (", range[0], ", ", range[1],
+           "). These are temperatures, not their inverses; to heat, pass a list as schedule");
+  }
+  if (geometric_ && range[1] == 0 && range[0] > 0) {
+    refuse("a geometric schedule never reaches 0; end above it, or pass schedule=\"linear\"");
+  }
+  knots_ = {{0, range[0]}, {1, range[1]}};
+}
+
+Array Temperatures::all() const {
+  Array result = Array::of<double>({sweeps_});
+  const std::span values = result.values<double>();
+  for (std::size_t sweep = 0; sweep < sweeps_; ++sweep) {
+    values[sweep] = at(sweep);
+    if (sweep % 65536 == 65535) poll();
+  }
+  return result;
+}
+
+double Temperatures::at(std::size_t sweep) const {
+  if (listed_ != nullptr) return (*listed_)[sweep];
+  if (sweep + 1 == sweeps_) return quench_ ? 0 : knots_.back().temperature;
+  const double place = static_cast<double>(sweep) / static_cast<double>(sweeps_ - 1);
+  const Knot* from = knots_.data();
+  while (from[1].place < place) ++from;
+  const double share = (place - from->place) / (from[1].place - from->place);
+  const double first = from->temperature;
+  const double last = from[1].temperature;
+  if (!geometric_ || last == 0) return first + share * (last - first);
+  const double ratio = last / first;
+  return std::isnormal(ratio) ? first * exact_exp(share * exact_log(ratio))
+                              : exact_exp((1 - share) * exact_log(first) + share * exact_log(last));
+}
+
+}  // namespace widrow::detail

@@ -1,0 +1,298 @@
+#include "models/boltzmann/learning.hpp"
+
+#include <cmath>
+
+#include "models/boltzmann/enumeration.hpp"
+#include "models/boltzmann/replicas.hpp"
+#include "models/boltzmann/sampling.hpp"
+#include "support/threads.hpp"
+
+namespace widrow::detail {
+namespace {
+
+/// Up to here, enumerating takes no longer than sampling.
+constexpr std::size_t exact_up_to = 14;
+
+/// As weights grow, chains at T = 1 alone stay in one valley, and learning then chases them from
+/// valley to valley. So the free phase is tempered over these, and the clamped one cools through
+/// them.
+constexpr std::array<double, 8> ladder{1, 1.2, 1.5, 1.9, 2.5, 3.4, 4.8, 7};
+
+/// The reverse of weights_on_signs, rounded to the model's precision.
+Couplings couplings_of(const Matrix<double>& weights, Coding coding, DType precision) {
+  const auto stored = [&](double x) { return precision == DType::f32 ? static_cast<float>(x) : x; };
+  const std::size_t n = weights.rows() - 1;
+  const bool binary = coding == Coding::binary;
+  Couplings couplings;
+  couplings.coding = coding;
+  couplings.neighbours.reserve(n * n);
+  couplings.values.reserve(n * n);
+  for (std::size_t i = 0; i < n; ++i) {
+    double sum = 0;
+    for (std::size_t j = 0; j < n; ++j) {
+      couplings.add(j, stored((binary ? -4 : -1) * weights[i][j]));
+      sum += weights[i][j];
+    }
+    couplings.end_row();
+    couplings.linear.push_back(stored(binary ? 2 * (sum - weights[i][n]) : -weights[i][n]));
+  }
+  return couplings;
+}
+
+struct Contrast {
+  Matrix<double> gradient;
+  double error = 0;
+  Buffer<std::int8_t> chains{};
+};
+
+Contrast exact_contrast(const Matrix<double>& weights, const Patterns& patterns) {
+  Contrast result{Matrix<double>(weights.rows(), weights.rows())};
+  const Enumeration enumeration(weights, patterns.visible);
+  enumeration.contrast(patterns.shares, result.gradient);
+  for (std::size_t pattern = 0; pattern < patterns.shares.size(); ++pattern) {
+    const double share = patterns.shares[pattern];
+    if (share > 0)
+      result.error += share * (exact_log(share) - enumeration.log_probability(pattern));
+  }
+  result.error = std::abs(result.error);
+  return result;
+}
+
+/// The patterns with hidden states drawn for them, repeated to at least `least` rows.
+Buffer<std::int8_t> clamped_phase(const Problem& problem, const Patterns& patterns,
+                                  std::size_t least, std::size_t sweeps, std::uint64_t seed) {
+  const std::size_t n = problem.units();
+  const std::size_t visible = patterns.visible;
+  if (n == visible) return patterns.signs;
+  const std::size_t count = round_up(least, patterns.rows);
+  Buffer<std::int8_t> states(count * n);
+  Buffer<std::int8_t> known(n);
+  std::fill_n(known.begin(), visible, 1);
+  const Plan plan(problem, count, 1, static_cast<double>(sweeps));
+  plan.run([&](std::size_t begin, std::size_t end) {
+    Scratch scratch;
+    Replicas replicas(problem, plan, end - begin, FlipRule::gibbs, scratch);
+    for (std::size_t k = begin; k < end; ++k) {
+      std::copy_n(&patterns.signs[k % patterns.rows * visible], visible, &states[k * n]);
+      replicas.place(k - begin, Stream(seed, k), &states[k * n], known.data());
+    }
+    replicas.begin();
+    for (std::size_t left = sweeps; left-- > 0;) {
+      replicas.set_temperature(
+          ladder.at(left > sweeps / 2 ? std::min(left - sweeps / 2, ladder.size() - 1) : 0));
+      replicas.sweep();
+    }
+    replicas.unpack(&states[begin * n]);
+    to_signs(&states[begin * n], (end - begin) * n, &states[begin * n]);
+  });
+  return states;
+}
+
+/// The states at T = 1 after each sweep of each chain. `signs` (chains, rungs, units) moves on.
+Buffer<std::int8_t> free_phase(const Problem& problem, Buffer<std::int8_t>& signs,
+                               std::size_t count, std::size_t sweeps, std::size_t epoch,
+                               std::uint64_t seed) {
+  const std::size_t n = problem.units();
+  const std::size_t each = ladder.size() * n;
+  const bool settled = signs.size() >= count * each;
+  signs.resize(count * each);
+  const ChainHeader header{.units = n,
+                           .tempered = 1,
+                           .rungs = ladder.size(),
+                           .burn_in = (epoch + (settled ? 0 : 2)) * sweeps,
+                           .sweeps = epoch * sweeps};
+  Checkpoint chains(header, count);
+  for (std::size_t k = 0; k < count; ++k) {
+    chains.set_header(k, header);
+    for (std::size_t r = 0; r < ladder.size(); ++r) {
+      chains.set_walker(k, r, {ladder.at(r), Stream(seed, k * ladder.size() + r)});
+    }
+    std::fill_n(chains.known(k), n, 0);
+    std::copy_n(&signs[k * each], each, chains.signs(k, 0));
+  }
+  const Results run = sample(problem, std::move(chains), sweeps, true);
+  to_signs(run.at("final_states").values<std::int8_t>().data(), signs.size(), signs.data());
+  Buffer<std::int8_t> states(count * sweeps * n);
+  for (std::size_t k = 0; k < count; ++k) {
+    to_signs(&run.at("states").values<std::int8_t>()[k * sweeps * each], sweeps * n,
+             &states[k * sweeps * n]);
+  }
+  return states;
+}
+
+/// Adds `factor` times the mean of s_i s_j. The sums are whole numbers, exact in float32.
+void add_cooccurrences(const Buffer<std::int8_t>& states, double factor, Matrix<double>& out) {
+  const std::size_t size = out.rows();
+  const std::size_t n = size - 1;
+  const std::size_t count = states.size() / n;
+  const std::size_t block = std::min<std::size_t>(count, 1024);
+  Scratch scratch;
+  auto* signs = scratch.take<float>(block * size);
+  auto* sums = scratch.take<float>(size * size);
+  for (std::size_t first = 0; first < count; first += block) {
+    const std::size_t rows = std::min(block, count - first);
+    for (std::size_t r = 0; r < rows; ++r)
+      *std::copy_n(&states[(first + r) * n], n, signs + r * size) = 1;
+    multiply_parallel<float>({.m = size,
+                              .n = size,
+                              .k = rows,
+                              .a = {signs, 1, size},
+                              .b = {signs, size},
+                              .c = sums,
+                              .c_row = size});
+    const double each = factor / static_cast<double>(count);
+    for (std::size_t i = 0; i < size * size; ++i) out.data()[i] += each * sums[i];
+    poll();
+  }
+}
+
+Contrast sampled_contrast(const Couplings& couplings, const Patterns& patterns,
+                          const BoltzmannOptions& options, const Buffer<std::int8_t>& chains,
+                          const Report& report) {
+  const Problem problem(couplings);
+  const std::size_t n = problem.units();
+  const std::size_t sweeps = options.n_sweeps;
+  const std::uint64_t seed = derived_seed(report.seed, report.epochs + 1);
+  Contrast result{Matrix<double>(n + 1, n + 1), 0, chains};
+  add_cooccurrences(clamped_phase(problem, patterns, options.n_chains * ladder.size(), sweeps,
+                                  derived_seed(seed, 0)),
+                    1, result.gradient);
+  add_cooccurrences(free_phase(problem, result.chains, options.n_chains, sweeps, report.epochs,
+                               derived_seed(seed, 1)),
+                    -1, result.gradient);
+  for (std::size_t i = 0; i <= n; ++i) result.gradient[i][i] = 0;
+  const double* all = result.gradient.data();
+  result.error =
+      dense<double>().dot(all, all, result.gradient.size()) / static_cast<double>(n * (n + 1));
+  return result;
+}
+
+Contrast contrast(const Couplings& couplings, const Matrix<double>& weights,
+                  const Patterns& patterns, const BoltzmannOptions& options,
+                  const Buffer<std::int8_t>& chains, const Report& report) {
+  if (!patterns.shares.empty()) return exact_contrast(weights, patterns);
+  return sampled_contrast(couplings, patterns, options, chains, report);
+}
+
+}  // namespace
+
+// With v = (s + 1) / 2, J v_i v_j is J (s_i s_j + s_i + s_j) / 4 and a constant.
+Matrix<double> weights_on_signs(const Couplings& couplings) {
+  const std::size_t n = couplings.units();
+  const bool binary = couplings.coding == Coding::binary;
+  Matrix<double> weights(n + 1, n + 1);
+  for (std::size_t i = 0; i < n; ++i) {
+    double sum = 0;
+    for (std::size_t e = couplings.starts[i]; e < couplings.starts[i + 1]; ++e) {
+      sum += weights[i][couplings.neighbours[e]] = couplings.values[e] * (binary ? -0.25 : -1);
+    }
+    weights[i][n] = weights[n][i] = binary ? sum - couplings.linear[i] / 2 : -couplings.linear[i];
+  }
+  return weights;
+}
+
+void Learning::prepare(Patterns& patterns, const BoltzmannOptions& options) {
+  const std::size_t units = patterns.visible + options.n_hidden;
+  const auto n = static_cast<double>(units);
+  require_memory(100 * n * n + n * (2 * static_cast<double>(patterns.rows) +
+                                    10 * static_cast<double>(options.n_chains * options.n_sweeps)),
+                 message("learning all the weights among ", units, " units"), "use an RBM");
+  if (options.statistics == Statistics::sampled ||
+      (options.statistics == Statistics::automatic && units > exact_up_to)) {
+    return;
+  }
+  Enumeration::expect_small(units);
+  patterns.shares.resize(std::size_t{1} << patterns.visible);
+  for (std::size_t row = 0; row < patterns.rows; ++row) {
+    ++patterns.shares[state_number(&patterns.signs[row * patterns.visible], patterns.visible)];
+  }
+  for (double& share : patterns.shares) share /= static_cast<double>(patterns.rows);
+}
+
+Couplings Learning::first_couplings(const Patterns& patterns, std::size_t hidden, Coding coding,
+                                    std::uint64_t seed, DType precision) {
+  const std::size_t n = patterns.visible + hidden;
+  Matrix<double> weights(n + 1, n + 1);
+  Buffer<std::uint32_t> on(patterns.visible);
+  for (std::size_t row = 0; row < patterns.rows; ++row) {
+    for (std::size_t i = 0; i < on.size(); ++i)
+      on[i] += patterns.signs[row * on.size() + i] > 0 ? 1 : 0;
+  }
+  for (std::size_t i = 0; i < on.size(); ++i) {
+    weights[i][n] = weights[n][i] =
+        exact_log((on[i] + 0.5) / (static_cast<double>(patterns.rows - on[i]) + 0.5)) / 2;
+  }
+  // Near zero, hidden units that must carry a parity get almost no gradient.
+  const double range = 1 / std::sqrt(static_cast<double>(n));
+  Stream stream(seed, 0);
+  for (std::size_t i = patterns.visible; i < n; ++i) {
+    for (std::size_t j = 0; j <= i; ++j) {
+      const std::size_t other = j == i ? n : j;
+      weights[i][other] = weights[other][i] = range * (2 * stream.uniform() - 1);
+    }
+  }
+  return couplings_of(weights, coding, precision);
+}
+
+double Learning::error(const Couplings& couplings, const Patterns& patterns,
+                       const BoltzmannOptions& options, const Report& report) const {
+  return contrast(couplings, weights_on_signs(couplings), patterns, options, chains_, report).error;
+}
+
+Epoch Learning::step(Couplings& couplings, const Patterns& patterns,
+                     const BoltzmannOptions& options, const Report& report, DType precision) {
+  Matrix<double> weights = weights_on_signs(couplings);
+  Contrast found = contrast(couplings, weights, patterns, options, chains_, report);
+  // All of a unit's weights may move one way, so a step shrinks with their number.
+  const double age = static_cast<double>(report.epochs) / 250;
+  const double automatic =
+      std::min(0.1, 1.0 / static_cast<double>(couplings.units())) / (1 + age * age);
+  const double rate = rate_at(options.learning_rate, report.epochs, automatic);
+  double* direction = found.gradient.data();
+  if (std::holds_alternative<Auto>(options.learning_rate)) {
+    // Kingma and Ba's Adam. Its steps are bounded, so it cannot diverge.
+    if (means_.size() == 0) means_ = squares_ = Matrix<double>(weights.rows(), weights.rows());
+    mean_weight_ += 0.2 * (1 - mean_weight_);
+    square_weight_ += 0.01 * (1 - square_weight_);
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+      const double mean = means_.data()[i] += 0.2 * (direction[i] - means_.data()[i]);
+      const double square = squares_.data()[i] +=
+          0.01 * (direction[i] * direction[i] - squares_.data()[i]);
+      direction[i] = mean / (mean_weight_ * (std::sqrt(square / square_weight_) + 1e-4));
+    }
+  }
+  dense<double>().add_scaled(weights.data(), rate, direction, weights.size());
+  Couplings next = couplings_of(weights, couplings.coding, precision);
+  if (!next.summable() || !std::isfinite(found.error)) return {std::nan(""), rate};
+  couplings = std::move(next);
+  if (!found.chains.empty()) chains_ = std::move(found.chains);
+  return {found.error, rate};
+}
+
+void Learning::persist(Archive& archive, std::size_t units) {
+  archive.nested("learning", [&] {
+    archive("means", means_);
+    archive("squares", squares_);
+    archive("mean_weight", mean_weight_);
+    archive("square_weight", square_weight_);
+    archive("chains", chains_);
+  });
+  const Shape shape = means_.size() == 0 ? Shape{0, 0} : Shape{units + 1, units + 1};
+  archive.require(means_.view().shape() == shape && squares_.view().shape() == shape &&
+                      probability.holds(mean_weight_) && probability.holds(square_weight_),
+                  "learning.means");
+  bool symmetric = true;
+  for (std::size_t i = 0; archive.loading() && i < means_.rows(); ++i) {
+    for (std::size_t j = 0; j <= i; ++j) {
+      symmetric &=
+          means_[i][j] == means_[j][i] && squares_[i][j] == squares_[j][i] && squares_[i][j] >= 0;
+    }
+    symmetric &= means_[i][i] == 0;
+  }
+  archive.require(symmetric, "learning.squares");
+  archive.require(chains_.size() % units == 0 &&
+                      std::ranges::all_of(chains_, [](int sign) { return sign * sign == 1; }),
+                  "learning.chains");
+}
+
+}  // namespace widrow::detail

@@ -1,0 +1,49 @@
+// Ackley, Hinton and Sejnowski's rule: w_ij += rate (<s_i s_j> clamped - <s_i s_j> free), at T = 1.
+//
+// It runs on signs in either coding, where the gradient is far better conditioned than on 0/1.
+// Its matrices are symmetric, with a last unit that is always on and carries the biases.
+#pragma once
+
+#include "models/boltzmann/options.hpp"
+#include "models/boltzmann/problem.hpp"
+
+namespace widrow::detail {
+
+Matrix<double> weights_on_signs(const Couplings& couplings);
+
+/// Training patterns as signs, (rows, visible).
+struct Patterns {
+  Buffer<std::int8_t> signs;
+  std::size_t rows;
+  std::size_t visible;
+  /// For exact statistics: each pattern's share of the rows, by state_number.
+  Buffer<double> shares{};
+};
+
+class Learning {
+ public:
+  /// Checks that the job is possible, and counts the patterns if statistics are exact.
+  static void prepare(Patterns& patterns, const BoltzmannOptions& options);
+  /// Biases that fit the visible units' means, and random weights to the hidden ones.
+  static Couplings first_couplings(const Patterns& patterns, std::size_t hidden, Coding coding,
+                                   std::uint64_t seed, DType precision);
+
+  /// Replaces `couplings` after one step. If it throws or diverges, nothing has changed.
+  Epoch step(Couplings& couplings, const Patterns& patterns, const BoltzmannOptions& options,
+             const Report& report, DType precision);
+  [[nodiscard]] double error(const Couplings& couplings, const Patterns& patterns,
+                             const BoltzmannOptions& options, const Report& report) const;
+
+  void persist(Archive& archive, std::size_t units);
+
+ private:
+  /// For "auto": running means of the gradient and of its square, and the weights they have had.
+  Matrix<double> means_;
+  Matrix<double> squares_;
+  double mean_weight_ = 0;
+  double square_weight_ = 0;
+  /// The signs of the free-running chains, which carry on from one epoch to the next.
+  Buffer<std::int8_t> chains_;
+};
+
+}  // namespace widrow::detail

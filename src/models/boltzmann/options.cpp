@@ -1,0 +1,51 @@
+#include "models/boltzmann/options.hpp"
+
+namespace widrow {
+
+using namespace detail;
+
+void describe(Fields& fields, BoltzmannOptions& options) {
+  fields("n_hidden", options.n_hidden, {.high = array_extent.high});
+  describe_shared(fields, options);
+  fields("statistics", options.statistics);
+  fields("n_chains", options.n_chains, array_extent);
+  fields("n_sweeps", options.n_sweeps, array_extent);
+  fields("coding", options.coding);
+}
+
+void describe(Fields& fields, AnnealOptions& options) {
+  fields("n_reads", options.n_reads, array_extent);
+  fields("n_sweeps", options.n_sweeps);
+  fields("temperature_range", options.temperature_range, non_negative);
+  fields("schedule", options.schedule, non_negative);
+  fields("update", options.update);
+  fields("random_state", options.random_state);
+  fields("first_index", options.first_index);
+}
+
+void describe(Fields& fields, CompletionOptions& options) {
+  fields("n_reads", options.n_reads, array_extent);
+  fields("n_sweeps", options.n_sweeps, positive);
+  fields("random_state", options.random_state);
+  fields("first_index", options.first_index);
+}
+
+void detail::describe(Fields& fields, MatrixArguments& arguments) {
+  fields("pairs", arguments.pairs);
+  fields("n_units", arguments.n_units, array_extent);
+}
+
+void detail::describe(Fields& fields, SampleArguments& arguments) {
+  fields("n_samples", arguments.n_samples, {.high = array_extent.high});
+  fields.require(arguments.n_samples.has_value(), "n_samples is required");
+  fields("temperature", arguments.temperature, non_negative);
+  fields("n_chains", arguments.n_chains, array_extent);
+  fields("burn_in", arguments.burn_in);
+  fields("thin", arguments.thin, array_extent);
+  fields("keep_states", arguments.keep_states);
+  fields("overlaps", arguments.overlaps);
+  fields("random_state", arguments.random_state);
+  fields("first_index", arguments.first_index);
+}
+
+}  // namespace widrow

@@ -1,0 +1,344 @@
+#include "models/boltzmann/replicas.hpp"
+
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "kernels/keyed_word.hpp"
+#include "support/threads.hpp"
+
+namespace widrow::detail {
+namespace {
+
+/// Counting more levels than this takes longer than a logarithm.
+constexpr int most_levels = 9;
+constexpr std::size_t most_lanes = 64;
+
+/// Replaces each x = cost / T by the chance of the flip.
+void to_chances(double* x, std::size_t n, bool gibbs) {
+  if (!gibbs) std::transform(x, x + n, x, std::negate{});
+  dense<double>().exp(x, x, n);
+  if (gibbs) std::transform(x, x + n, x, [](double e) { return 1 / (1 + e); });
+}
+
+/// cost / T, with the limit from above at T = 0.
+double in_temperatures(double cost, double temperature) {
+  return cost == 0 ? 0 : cost / std::abs(temperature);
+}
+
+template <class Field>
+constexpr Field sign_bit = std::numeric_limits<Field>::min();
+
+}  // namespace
+
+// The costs are in cycles for one unit of one vector. About a fifth of all tries flip, so most
+// vectors of replicas have a flip to pass on.
+Plan::Plan(const Problem& problem, std::size_t items, std::size_t replicas, double sweeps)
+    : width(problem.width), lanes(1), items_(items), grain_(1) {
+  const std::size_t bytes = kernels::use<kernels::Boltzmann>().vector_bytes;
+  const auto n = static_cast<double>(problem.units());
+  const double degree = problem.mean_degree();
+  const double row = problem.graph().rows != nullptr
+                         ? 1.2 * n * static_cast<double>(width) / static_cast<double>(bytes)
+                         : 2 * degree;
+  double best = std::numeric_limits<double>::infinity();
+  const auto consider = [&](std::size_t field, std::size_t count, double cycles) {
+    const std::size_t grain = std::max<std::size_t>(1, count / replicas);
+    const std::size_t tasks = (items + grain - 1) / grain;
+    const std::size_t vectors = (std::min(grain, items) * replicas + count - 1) / count;
+    const double task = 10 * cycles * n * (sweeps + 2) * static_cast<double>(vectors);
+    const double work = task * static_cast<double>(tasks);
+    const std::size_t threads = work < parallel_from ? 1 : thread_count();
+    const std::size_t rounds = (tasks + threads - 1) / threads;
+    if (task * static_cast<double>(rounds) >= best) return;
+    best = task * static_cast<double>(rounds);
+    width = field;
+    lanes = count;
+    grain_ = grain;
+    work_ = work;
+  };
+  consider(width, 1, 1.5 + 0.2 * (40 + row) + 100 / n);
+  for (std::size_t field = problem.width; field <= 4; field *= 2) {
+    consider(field, bytes / field, 12 + 30 / static_cast<double>(field) + degree);
+  }
+  require_memory(n * static_cast<double>(round_up(replicas, lanes) * (2 * width + 2) + 128) *
+                     static_cast<double>(std::min(thread_count(), (items + grain_ - 1) / grain_)),
+                 "sweeping these replicas", "use fewer temperatures or threads");
+}
+
+void Plan::run(FunctionRef<void(std::size_t, std::size_t)> body) const {
+  parallel_ranges(items_, grain_, work_, body);
+}
+
+template <class Body>
+decltype(auto) Replicas::with_fields(const Body& body) const {
+  const auto typed = [&]<class Field>(Field /*tag*/) {
+    return body(reinterpret_cast<Field*>(fields_), reinterpret_cast<Field*>(marks_));
+  };
+  return width_ == 1   ? typed(std::int8_t{})
+         : width_ == 2 ? typed(std::int16_t{})
+                       : typed(std::int32_t{});
+}
+
+struct Replicas::Context {
+  const Replicas* replicas;
+  std::size_t block;
+};
+
+Replicas::Replicas(const Problem& problem, const Plan& plan, std::size_t count, FlipRule rule,
+                   Scratch& scratch)
+    : problem_(&problem),
+      kernels_(&kernels::use<kernels::Boltzmann>()),
+      graph_(problem.graph()),
+      count_(count),
+      width_(plan.width),
+      lanes_(plan.lanes),
+      blocks_((count + lanes_ - 1) / lanes_),
+      block_size_(round_up(problem.units() * lanes_ * width_, 64) / width_),
+      gibbs_(rule == FlipRule::gibbs),
+      fields_(scratch.take<std::byte>(blocks_ * block_size_ * width_)),
+      marks_(scratch.take<std::byte>(blocks_ * block_size_ * width_)),
+      streams_(scratch.take<Stream>(count)),
+      temperatures_(scratch.take<double>(blocks_ * lanes_)),
+      key_a_(scratch.take<std::uint32_t>(blocks_ * lanes_)),
+      key_b_(scratch.take<std::uint32_t>(blocks_ * lanes_)),
+      scales_(scratch.take<float>(blocks_ * lanes_)),
+      chances_(scratch.take<std::int16_t>(blocks_ * lanes_ * most_levels)),
+      // Even if every flip needs a second look, a stretch takes only milliseconds.
+      stretch_(round_up(static_cast<std::size_t>(1 + 2e5 / (10 + problem.mean_degree())), 64)) {
+  std::fill_n(key_a_, blocks_ * lanes_, 0);
+  std::fill_n(key_b_, blocks_ * lanes_, 0);
+  set_temperature(1);
+  with_fields([&]<class Field>(Field* fields, Field* marks) {
+    std::fill_n(marks, blocks_ * block_size_, kernels::clamped_off);
+    for (std::size_t block = 0; block < blocks_; ++block, fields += block_size_) {
+      for (std::size_t i = 0; i < graph_.units; ++i) {
+        std::fill_n(fields + i * lanes_, lanes_, problem.resting[i] ^ sign_bit<Field>);
+      }
+      std::fill(fields + graph_.units * lanes_, fields + block_size_, sign_bit<Field>);
+    }
+  });
+}
+
+std::size_t Replicas::origin(std::size_t r) const {
+  const std::size_t words = kernels_->vector_bytes / 4;
+  const std::size_t within = r % lanes_;
+  return r / lanes_ * block_size_ + within % words * (4 / width_) + within / words;
+}
+
+std::size_t Replicas::replica_in(std::size_t block, std::size_t lane) const {
+  const int shift = 2 - std::countr_zero(width_);
+  return block * lanes_ + (lane & ((1U << shift) - 1)) * (kernels_->vector_bytes / 4) +
+         (lane >> shift);
+}
+
+void Replicas::place(std::size_t r, Stream stream, const std::int8_t* signs,
+                     const std::int8_t* known) {
+  const std::size_t n = graph_.units;
+  const std::size_t stride = lanes_;
+  with_fields([&]<class Field>(Field* /*fields*/, Field* marks) {
+    marks += origin(r);
+    const bool draws = signs == nullptr || std::find(signs, signs + n, 0) != signs + n;
+    for (std::size_t first = 0; draws && first < n; first += 32) {
+      std::uint32_t bits = stream.word();
+      for (std::size_t i = first; i < std::min(n, first + 32); ++i, bits >>= 1) {
+        marks[i * stride] = static_cast<Field>(-static_cast<int>(bits & 1));
+      }
+    }
+    for (std::size_t i = 0; signs != nullptr && i < n; ++i) {
+      const int clamp = known != nullptr ? known[i] : 0;  // NOLINT(bugprone-signed-char-misuse)
+      if (signs[i] != 0)
+        marks[i * stride] = static_cast<Field>(-static_cast<int>(signs[i] > 0) ^ clamp);
+    }
+  });
+  streams_[r] = stream;
+  if (n > 100000) poll();
+}
+
+kernels::SpinBlock Replicas::block_at(std::size_t block) const {
+  const std::size_t first = block * lanes_;
+  kernels::Levels levels = levels_;
+  levels.chances = chances_ + first * most_levels;
+  return {.fields = fields_ + block * block_size_ * width_,
+          .marks = marks_ + block * block_size_ * width_,
+          .key_a = key_a_ + first,
+          .key_b = key_b_ + first,
+          .scales = scales_ + first,
+          .levels = levels,
+          .gibbs = gibbs_,
+          .decide =
+              [](const void* context, std::size_t lane, std::size_t unit) {
+                const auto& [replicas, index] = *static_cast<const Context*>(context);
+                return replicas->decide(replicas->replica_in(index, lane), unit);
+              },
+          .context = nullptr};
+}
+
+template <class Pass>
+void Replicas::run(Pass pass) {
+  const auto& passes = lanes_ == 1 ? kernels_->across_units : kernels_->across_replicas;
+  for (std::size_t index = 0; index < blocks_; ++index) {
+    const Context context{this, index};
+    kernels::SpinBlock block = block_at(index);
+    block.context = &context;
+    for (std::size_t begin = 0; begin < graph_.units; begin += stretch_) {
+      const std::size_t end = std::min(graph_.units, begin + stretch_);
+      (passes[width_ / 2].*pass)(graph_, block, begin, end);
+      visited_ += end - begin;
+      if (visited_ < stretch_) continue;
+      visited_ = 0;
+      poll();
+    }
+  }
+}
+
+void Replicas::begin() {
+  run(&kernels::SpinPasses::raise);
+  poll();
+}
+
+// Below the least scale every threshold lies within one quantum of 0, and above the greatest,
+// beyond any cost; so only its sign matters.
+void Replicas::set_temperature(std::size_t r, double temperature) {
+  const double scale = temperature / problem_->quantum / problem_->couplings.span();
+  temperatures_[r] = temperature;
+  scales_[r] = static_cast<float>(std::clamp(scale, 1.0 / 64, 1e20));
+  levels_stale_ = true;
+}
+
+void Replicas::set_temperature(double temperature) {
+  set_temperature(0, temperature);
+  std::fill_n(temperatures_, blocks_ * lanes_, temperature);
+  std::fill_n(scales_, blocks_ * lanes_, scales_[0]);
+}
+
+void Replicas::exchange(std::size_t a, std::size_t b) {
+  std::swap(streams_[a], streams_[b]);
+  std::swap(temperatures_[a], temperatures_[b]);
+  std::swap(scales_[a], scales_[b]);
+  levels_stale_ = true;
+}
+
+void Replicas::choose_levels() {
+  levels_stale_ = false;
+  levels_.count = 0;
+  // A short sweep would not repay the exponentials.
+  if (!problem_->exact || lanes_ == 1 || width_ == 4 || graph_.units < 64) return;
+  // From a cost of 11.1 T on, the chance is below 2^-16.
+  const int step = 1 << problem_->parity_shift;
+  const double far = 11.1 * *std::max_element(scales_, scales_ + count_) + 1;
+  int most = static_cast<int>(std::min<double>(far, problem_->reach));
+  most += (problem_->reach - most) % step;
+  const int least = gibbs_ ? -most : 1 + (most + 1) % step;
+  const int count = (most - least + step) / step;
+  if (count < 1 || count > most_levels) return;
+  levels_ = {.count = count, .least = least, .shift = problem_->parity_shift};
+
+  const std::size_t words = kernels_->vector_bytes / 4;
+  const std::size_t halves = 2 / width_;
+  std::array<double, most_levels> chances{};
+  for (std::size_t r = 0; r < blocks_ * lanes_; ++r) {
+    if (r == 0 || (r < count_ && temperatures_[r] != temperatures_[r - 1])) {
+      for (int level = 0; level < count; ++level) {
+        const double cost = (least + level * step) * problem_->quantum * problem_->couplings.span();
+        chances[level] = in_temperatures(cost, temperatures_[r]);
+      }
+      to_chances(chances.data(), count, gibbs_);
+      for (int level = 0; level < count; ++level) {
+        chances[level] = static_cast<int>(std::min(65536 * chances[level], 65535.0)) - 32768;
+      }
+    }
+    const std::size_t part = (r & (lanes_ - 1)) >> std::countr_zero(words);
+    std::int16_t* to = chances_ + (r & ~(lanes_ - 1)) * most_levels +
+                       (part & (halves - 1)) * 2 * words + 2 * (r & (words - 1)) +
+                       (part >> (halves - 1));
+    for (int level = 0; level < count; ++level)
+      to[level * lanes_] = static_cast<std::int16_t>(chances[level]);
+  }
+}
+
+void Replicas::sweep() {
+  if (levels_stale_) choose_levels();
+  for (std::size_t r = 0; r < count_; ++r) {
+    Stream stream = streams_[r];
+    key_a_[r] = stream.word();
+    key_b_[r] = stream.word();
+    streams_[r] = stream;
+  }
+  run(&kernels::SpinPasses::sweep);
+}
+
+// This is the rule itself; the kernels only foresee its answer.
+bool Replicas::decide(std::size_t r, std::size_t unit) const {
+  const Couplings& couplings = problem_->couplings;
+  const double cost = with_fields([&]<class Field>(const Field* fields, const Field* marks) {
+    fields += origin(r);
+    marks += origin(r);
+    const std::array<double, 2> values{static_cast<double>(graph_.off), 1};
+    const double field =
+        problem_->exact
+            ? static_cast<Field>(fields[unit * lanes_] ^ sign_bit<Field>) * problem_->quantum
+            : couplings.field(unit, [&](std::size_t j) { return values[marks[j * lanes_] < 0]; });
+    return (marks[unit * lanes_] < 0 ? -field : field) * couplings.span();
+  });
+  double chance = in_temperatures(cost, temperatures_[r]);
+  to_chances(&chance, 1, gibbs_);
+  const auto word = [&](std::size_t index) {
+    return kernels::keyed_word(key_a_[r], key_b_[r], static_cast<std::uint32_t>(index));
+  };
+  const std::uint64_t leading = word(unit / 2) >> unit % 2 * 16 & 0xFFFF;
+  const std::uint64_t bits = leading << 32 | word(unit + 0x80000000);
+  return (static_cast<double>(bits) + 0.5) * 0x1p-48 < chance;
+}
+
+void Replicas::unpack(std::int8_t* states) const {
+  Scratch scratch;
+  auto* targets = scratch.take<std::int8_t*>(count_);
+  for (std::size_t r = 0; r < count_; ++r) targets[r] = states + r * graph_.units;
+  unpack(targets);
+}
+
+void Replicas::unpack(std::int8_t* const* targets) const {
+  for (std::size_t block = 0; block < blocks_; ++block) {
+    std::array<std::int8_t*, most_lanes> states;
+    for (std::size_t lane = 0; lane < lanes_; ++lane) {
+      const std::size_t r = replica_in(block, lane);
+      states[lane] = r < count_ ? targets[r] : nullptr;
+    }
+    if (lanes_ > 1) {
+      kernels_->unpack[width_ / 2](graph_, block_at(block), states.data());
+    } else {
+      with_fields([&]<class Field>(const Field* /*fields*/, const Field* marks) {
+        marks += block * block_size_;
+        std::transform(marks, marks + graph_.units, states[0],
+                       [off = graph_.off](Field mark) { return mark < 0 ? std::int8_t{1} : off; });
+      });
+    }
+  }
+}
+
+void Replicas::measure(double* energies, double* sums) const {
+  const std::size_t n = graph_.units;
+  if (!problem_->countable || width_ == 4) {
+    Scratch scratch;
+    auto* states = scratch.take<std::int8_t>(count_ * n);
+    unpack(states);
+    problem_->energies(states, count_, energies);
+    for (std::size_t r = 0; r < count_; ++r)
+      sums[r] = std::reduce(states + r * n, states + (r + 1) * n, 0);
+    return;
+  }
+  std::array<std::int64_t, most_lanes> doubled;
+  std::array<std::int64_t, most_lanes> on;
+  const auto& tallies = lanes_ == 1 ? kernels_->tally_units : kernels_->tally_replicas;
+  for (std::size_t first = 0; first < count_; first += lanes_) {
+    tallies[width_ / 2](graph_, block_at(first / lanes_), doubled.data(), on.data());
+    for (std::size_t r = 0; r < std::min(lanes_, count_ - first); ++r) {
+      energies[first + r] = static_cast<double>(doubled[r] >> 1) * problem_->quantum;
+      sums[first + r] =
+          static_cast<double>(on[r] + graph_.off * (static_cast<std::int64_t>(n) - on[r]));
+    }
+  }
+}
+
+}  // namespace widrow::detail
