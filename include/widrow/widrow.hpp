@@ -1,6 +1,7 @@
 // Every model of widrow, for C++20.
 #pragma once
 
+#include <widrow/hopfield.hpp>
 #include <widrow/model.hpp>
 #include <widrow/perceptron.hpp>
 #include <widrow/rbf.hpp>

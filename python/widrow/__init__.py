@@ -4,9 +4,11 @@ from ._about import get_cmake_dir, get_include, get_library_dir, info
 from ._core import version as _version
 from ._errors import ConvergenceWarning, DivergenceError, NotFittedError
 from ._model import Model, load
+from ._recall import Recall, Trace
 from ._report import Progress, Report
 from ._runs import Reads, Samples
 from .boltzmann import BoltzmannMachine
+from .hopfield import Diagnosis, Hopfield, RetrievalScan
 from .mlp import MLP, MLPClassifier, MLPRegressor
 from .perceptron import Perceptron
 from .population import Population
@@ -18,7 +20,9 @@ __all__ = [
     "MLP",
     "BoltzmannMachine",
     "ConvergenceWarning",
+    "Diagnosis",
     "DivergenceError",
+    "Hopfield",
     "MLPClassifier",
     "MLPRegressor",
     "Model",
@@ -31,6 +35,10 @@ __all__ = [
     "Reads",
     "Report",
     "Samples",
+    "Recall",
+    "Report",
+    "RetrievalScan",
+    "Trace",
     "get_cmake_dir",
     "get_include",
     "get_library_dir",

@@ -229,13 +229,15 @@ T blend(T* row, T keep, T a, const T* x, T b, const T* y, size_t diagonal, const
   PartialSums<T> sums;
   for_lines<T>(n, [&](size_t i, size_t k, auto part) {
     const Vec<T> change = Vec<T>(a) * part.load(x + i) + Vec<T>(b) * part.load(y + i);
-    const Vec<T> weights = fused(Vec<T>(keep), part.load(row + i), change);
+    Vec<T> weights = fused(Vec<T>(keep), part.load(row + i), change);
     part.store(row + i, weights);
+    if (diagonal - i < lanes<T>) [[unlikely]] {
+      row[diagonal] = 0;
+      weights = part.load(row + i);
+    }
     sums.parts[k] = fused(weights, part.load(next + i), sums.parts[k]);
   });
-  const T self = row[diagonal] * next[diagonal];
-  row[diagonal] = 0;
-  return sums.total() - self;
+  return sums.total();
 }
 
 template <class T>
