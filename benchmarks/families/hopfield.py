@@ -46,7 +46,8 @@ def numba_loops():
         n = P.shape[1]
         W = np.zeros((n, n), P.dtype)
         keep = P.dtype.type(1 + 2 / n)
-        for p in P:
+        for k in range(len(P)):
+            p = P[k]
             u = ((p / 2 - W @ p) / n).astype(P.dtype)
             for i in range(n):
                 row, a, b = W[i], p[i], u[i]

@@ -8,6 +8,7 @@ from ._recall import Recall, Trace
 from ._report import Progress, Report
 from ._runs import Reads, Samples
 from .boltzmann import BoltzmannMachine
+from .graded_memories import BrainStateInABox, ModernHopfield
 from .hopfield import Diagnosis, Hopfield, RetrievalScan
 from .mlp import MLP, MLPClassifier, MLPRegressor
 from .perceptron import Perceptron
@@ -19,6 +20,7 @@ __version__ = _version()
 __all__ = [
     "MLP",
     "BoltzmannMachine",
+    "BrainStateInABox",
     "ConvergenceWarning",
     "Diagnosis",
     "DivergenceError",
@@ -26,6 +28,7 @@ __all__ = [
     "MLPClassifier",
     "MLPRegressor",
     "Model",
+    "ModernHopfield",
     "NotFittedError",
     "Perceptron",
     "Population",
@@ -33,11 +36,10 @@ __all__ = [
     "RBFClassifier",
     "RBFNetwork",
     "Reads",
-    "Report",
-    "Samples",
     "Recall",
     "Report",
     "RetrievalScan",
+    "Samples",
     "Trace",
     "get_cmake_dir",
     "get_include",

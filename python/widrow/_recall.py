@@ -16,6 +16,9 @@ from ._types import Array, ArrayLike
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from typing_extensions import Self
+
+CODINGS = ("binary", "bipolar")
 _STOPS = np.array(["fixed_point", "cycle", "budget"])
 
 
@@ -79,6 +82,10 @@ class Recall:
 class Memory(Model):
     """A model that stores patterns, and recalls them by descending an energy."""
 
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Stores the patterns `X` (patterns, units), forgetting any others."""
+        return self._fit({"X": X})
+
     def energy(self, states: ArrayLike) -> Array:
         """The energy of each state, as float64."""
         return self._apply("energy", states)
@@ -114,7 +121,7 @@ class Memory(Model):
         known: ArrayLike | None,
         arguments: dict[str, Any],
     ) -> dict[str, Array]:
-        self._fitted()
+        core = self._in_use()
         self._check_columns(cues)
         X = _arrays.as_array(cues, "X")
         mask = None if known is None else _arrays.as_array(known, "known")
@@ -123,7 +130,7 @@ class Memory(Model):
             # One cue has nothing to split, and wrong shapes get the core's own words.
             return self._call("recall", {"X": X, "known": mask}, **arguments)
         # A callback is of no use to recall, and may not pickle.
-        model = type(self)._wrapping(self._synced())
+        model = type(self)._wrapping(core)
 
         def task(first: int, count: int, seed: int) -> functools.partial[dict[str, Array]]:
             rows = slice(first, first + count)

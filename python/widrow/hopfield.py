@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from ._recall import Memory, Recall, tally
+from ._recall import CODINGS, Memory, Recall, tally
 from ._types import Array, ArrayLike, Callback, Seed
 
 if TYPE_CHECKING:
@@ -152,10 +152,6 @@ class Hopfield(Memory, kind="Hopfield"):
         """
         return cls(**options)._assign({"weights": weights, "thresholds": thresholds})
 
-    def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Stores the patterns `X` (patterns, units), forgetting any others."""
-        return self._fit({"X": X})
-
     def partial_fit(self, X: ArrayLike, y: None = None, *, epochs: int | None = None) -> Self:
         """Adds patterns. The result is that of one ``fit`` on all of them, to the bit.
 
@@ -287,4 +283,4 @@ class Hopfield(Memory, kind="Hopfield"):
     @property
     def coding_(self) -> str:
         """The coding of cues and results."""
-        return ("binary", "bipolar")[int(self._array("coding"))]
+        return CODINGS[int(self._array("coding"))]

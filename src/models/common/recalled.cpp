@@ -23,6 +23,16 @@ Shape per_state(const View& states, std::initializer_list<std::size_t> rest) {
   return shape;
 }
 
+void parallel_batches(std::size_t rows, std::size_t most, double row_work,
+                      FunctionRef<void(std::size_t, std::size_t)> body) {
+  if (rows == 0) return;
+  const double work = static_cast<double>(rows) * row_work;
+  const std::size_t batches =
+      round_up((rows + most - 1) / most, work < parallel_from ? 1 : thread_count());
+  parallel_ranges(rows, (rows + batches - 1) / batches, work,
+                  [&](std::size_t begin, std::size_t end) { body(begin, end - begin); });
+}
+
 Recalled::Recalled(const View& cues, DType dtype)
     : states(dtype, cues.shape()),
       cues_(cues),

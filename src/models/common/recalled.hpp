@@ -15,6 +15,10 @@ View state_rows(const View& states, std::size_t units, std::string_view kind);
 /// `rest` after one entry for each of the states, or alone if they are one-dimensional.
 Shape per_state(const View& states, std::initializer_list<std::size_t> rest = {});
 
+/// Calls `body(first, count)` on equal batches of at most `most` rows, as many for each thread.
+void parallel_batches(std::size_t rows, std::size_t most, double row_work,
+                      FunctionRef<void(std::size_t, std::size_t)> body);
+
 /// Threads may fill in different cues at once.
 class Recalled {
  public:

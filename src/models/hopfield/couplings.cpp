@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "kernels/coding.hpp"
+#include "models/common/recalled.hpp"
 #include "support/threads.hpp"
 
 namespace widrow::detail {
@@ -169,13 +170,7 @@ template void Couplings::write_weights(double*, std::size_t) const;
 
 void Couplings::for_batches(std::size_t rows, double sweeps,
                             FunctionRef<void(std::size_t, std::size_t)> body) const {
-  if (rows == 0) return;
-  const double work = static_cast<double>(rows) * sweeps * sweep_work;
-  // Batches of equal size, as many for each thread.
-  const std::size_t batches =
-      round_up((rows + batch - 1) / batch, work < parallel_from ? 1 : thread_count());
-  parallel_ranges(rows, (rows + batches - 1) / batches, work,
-                  [&](std::size_t begin, std::size_t end) { body(begin, end - begin); });
+  parallel_batches(rows, batch, sweeps * sweep_work, body);
 }
 
 }  // namespace widrow::detail

@@ -1,0 +1,176 @@
+// Brain-state-in-a-box.
+#include "models/common/checks.hpp"
+#include "models/common/projector.hpp"
+#include "models/graded/memory.hpp"
+#include "support/threads.hpp"
+
+namespace widrow::detail {
+namespace {
+
+/// W = scale F'F, where F holds the patterns or a basis of them. With few rows F is applied
+/// twice, and otherwise F'F is formed.
+template <class T>
+class Box final : public Landscape<T> {
+ public:
+  Box(Matrix<T> stored, const BrainStateInABoxOptions& options, Coding coding)
+      : Landscape<T>(std::move(stored)),
+        options_(options),
+        n_(this->patterns.columns()),
+        middle_(coding == Coding::binary ? 0.5 : 0),
+        gains_(n_, 1 / (1 - middle_)),
+        scale_(options.rule == BoxRule::hebb ? 1 / static_cast<double>(n_) : 1),
+        factor_(this->patterns.rows(), n_) {
+    std::ranges::fill(this->centre, middle_);
+    to_box(this->patterns.data(), factor_.rows(), factor_.data());
+    if (options.rule == BoxRule::pinv) orthonormalize();
+    const std::size_t rank = factor_.rows();
+    formed_ = 2 * rank > n_;
+    right_ = Matrix<T>::aligned(n_, formed_ ? n_ : rank);
+    if (formed_) {
+      add_symmetric_product(factor_.data(), factor_.data(), rank, n_, right_);
+      factor_ = {};
+    } else {
+      dense<T>().transpose(factor_.data(), n_, rank, n_, right_.data(), right_.stride());
+    }
+    this->unstable_from = static_cast<T>(1e-5);
+    this->sweep_work = static_cast<double>(right_.size() + factor_.size() + 20 * n_);
+  }
+
+  void sweep(const T* states, std::size_t count, double* energies, T* next) const override {
+    const std::size_t width = right_.columns();
+    const double feedback = options_.feedback * scale_;
+    Scratch scratch;
+    const T* x = middle_ == 0 ? states : to_box(states, count, scratch.take<T>(count * n_));
+    T* product = scratch.take<T>(count * width);
+    multiply_parallel<T>(
+        {count, width, n_, {x, n_}, {right_.data(), right_.stride()}, product, width});
+    for (std::size_t c = 0; c < count; ++c) {
+      const T* own = product + c * width;
+      const double coupled = dense<T>().dot(own, formed_ ? x + c * n_ : own, width);
+      const double squares = options_.decay == 1 ? 0 : dense<T>().dot(x + c * n_, x + c * n_, n_);
+      energies[c] = ((1 - options_.decay) * squares - feedback * coupled) / 2;
+    }
+    if (next == nullptr) return;
+    if (!formed_)
+      multiply_parallel<T>({count, n_, width, {product, width}, {factor_.data(), n_}, next, n_});
+    graded<T>().box(x, formed_ ? product : next, static_cast<T>(options_.decay),
+                    static_cast<T>(feedback), middle_, 1 - middle_, next, count * n_);
+  }
+
+  /// Noise may carry a cue out of the box, and it is clipped. -1 in a box of [0, 1] is no noise.
+  void admit(T* states, const View& cues, std::size_t first, std::size_t count,
+             const Known& /*known*/) const override {
+    T* const end = states + count * n_;
+    if (const T* stray = middle_ == 0 ? end : std::find(states, end, T{-1}); stray != end) {
+      refuse(position(cues, "X", first * n_ + (stray - states)),
+             " is -1, but the coding is \"binary\", so the box is [0, 1]; convert -1/+1 data with "
+             "(x + 1) / 2");
+    }
+    std::transform(states, end, states,
+                   [low = 2 * middle_ - 1](T x) { return std::min(std::max(x, low), T{1}); });
+  }
+
+  /// With y in the box, y . (p - middle) gain.
+  void overlaps(const T* state, double* out) const override {
+    Scratch scratch;
+    const T* y = to_box(state, 1, scratch.take<T>(n_));
+    Landscape<T>::overlaps(y, out);
+    const double shift = dense<T>().dot(y, this->centre.data(), n_) / static_cast<double>(n_);
+    for (std::size_t k = 0; k < this->patterns.rows(); ++k) out[k] = (out[k] - shift) * gains_[0];
+  }
+
+  [[nodiscard]] std::string advice() const override {
+    return "rule=\"pinv\" holds every pattern that is a corner of the box, if feedback + decay is "
+           "above 1; ModernHopfield holds real values";
+  }
+
+  [[nodiscard]] Array own_array() const override {
+    require_memory(2.0 * sizeof(T) * static_cast<double>(n_) * static_cast<double>(n_),
+                   "the weight matrix", "recall works without it, from patterns_ alone");
+    Matrix<T> square = formed_ ? right_ : Matrix<T>(n_, n_);
+    if (!formed_) add_symmetric_product(factor_.data(), factor_.data(), factor_.rows(), n_, square);
+    Array weights(square.view());
+    for (T& weight : weights.values<T>()) weight = static_cast<T>(weight * scale_);
+    return weights;
+  }
+
+ private:
+  T* to_box(const T* states, std::size_t count, T* out) const {
+    dense<T>().standardize(states, this->centre.data(), gains_.data(), out, count, n_);
+    return out;
+  }
+
+  /// Patterns that depend on each other but for their rounding to T count as dependent.
+  void orthonormalize() {
+    const Matrix<double> basis =
+        orthonormal_basis(factor_.rows(), n_, sizeof(T) == 4 ? 1e-5 : 1e-8,
+                          [&](std::size_t first, std::size_t rows, double* out) {
+                            std::copy_n(factor_[first], rows * n_, out);
+                          });
+    factor_ = Matrix<T>(std::max<std::size_t>(basis.rows(), 1), n_);
+    std::copy_n(basis.data(), basis.size(), factor_.data());
+  }
+
+  BrainStateInABoxOptions options_;
+  std::size_t n_;
+  T middle_;
+  Buffer<T> gains_;
+  double scale_;
+  Matrix<T> factor_;
+  /// F'F if `formed_`, otherwise F'.
+  Matrix<T> right_;
+  bool formed_ = false;
+};
+
+template <class T>
+class BoxImpl final : public GradedImpl<T> {
+ public:
+  [[nodiscard]] std::unique_ptr<Impl> clone() const override {
+    return std::make_unique<BoxImpl>(*this);
+  }
+  void configure(std::string_view options) override {
+    options_ = parse_options<BrainStateInABoxOptions>(options);
+    this->rebuild();
+  }
+  [[nodiscard]] std::vector<std::string> array_names() const override {
+    return {"weights", "patterns", "unstable", "coding"};
+  }
+  [[nodiscard]] Array array(std::string_view name) const override {
+    if (name == "coding") return Array::scalar(static_cast<std::uint8_t>(coding_));
+    return GradedImpl<T>::array(name);
+  }
+  void persist(Archive& archive) override {
+    archive("coding", coding_);
+    archive.require(coding_ <= Coding::bipolar, "coding");
+    GradedImpl<T>::persist(archive);
+  }
+
+ private:
+  void examine(const View& x, std::span<const T> values) override {
+    const auto first_beyond = [&](T low, T high) {
+      return std::ranges::find_if(values, [=](T value) { return value < low || value > high; });
+    };
+    if (!this->fitted) {
+      const bool negative = first_beyond(0, std::numeric_limits<T>::max()) != values.end();
+      coding_ = options_.coding.value_or(negative ? Coding::bipolar : Coding::binary);
+    }
+    const auto stray = first_beyond(off_value(coding_), 1);
+    if (stray == values.end()) return;
+    refuse(position(x, "X", stray - values.begin()), " is ", *stray, ", outside the box [",
+           off_value(coding_), ", 1] of the coding \"",
+           names_of(coding_)[static_cast<int>(coding_)], "\"; scale the patterns to fit it");
+  }
+
+  [[nodiscard]] typename GradedImpl<T>::Shared landscape_of(Matrix<T> patterns) const override {
+    return std::make_shared<Box<T>>(std::move(patterns), options_, coding_);
+  }
+
+  BrainStateInABoxOptions options_;
+  Coding coding_ = Coding::bipolar;
+};
+
+const Registration<BrainStateInABoxOptions, BoxImpl<float>, BoxImpl<double>> registered(
+    "BrainStateInABox", {"feedback", "decay"});
+
+}  // namespace
+}  // namespace widrow::detail
