@@ -9,6 +9,10 @@ namespace widrow::detail {
 template <class T>
 class Scaler {
  public:
+  Scaler() = default;
+  Scaler(Buffer<T> offset, Buffer<T> factor)
+      : offset_(std::move(offset)), factor_(std::move(factor)) {}
+
   /// `weights` may be null. Without `center` the offsets are 0, and the root mean square is 1.
   void fit(const T* x, std::size_t rows, std::size_t columns, const T* weights = nullptr,
            bool center = true);
