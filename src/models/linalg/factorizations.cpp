@@ -129,6 +129,18 @@ void StreamingQr::add(const double* rows, std::size_t count, std::size_t stride)
        rotated_.data(), n, columns + n * count, count, work);
 }
 
+void StreamingQr::add(RowSource rows, std::size_t count) {
+  const std::size_t width = transposed_.rows() + rotated_.rows();
+  const std::size_t most = std::min<std::size_t>(count, 768);
+  Scratch scratch;
+  auto* block = scratch.take<double>(most * width);
+  for (std::size_t first = 0; first < count; first += most) {
+    const std::size_t part = std::min(most, count - first);
+    rows(first, part, block, width);
+    add(block, part, width);
+  }
+}
+
 Matrix<double> StreamingQr::triangle() const { return transposed(transposed_); }
 
 Shortest shortest_solutions(Matrix<double> a, const Matrix<double>& b) {

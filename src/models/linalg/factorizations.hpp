@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "support/matrix.hpp"
+#include "models/linalg/gram.hpp"
 
 namespace widrow::detail {
 
@@ -54,6 +54,8 @@ class StreamingQr {
 
   /// `rows` is (count, columns + outputs): rows of A, each followed by that of B.
   void add(const double* rows, std::size_t count, std::size_t stride);
+  /// The same for `count` rows that are read a block at a time.
+  void add(RowSource rows, std::size_t count);
   /// R (columns, columns), with zeros below the diagonal.
   [[nodiscard]] Matrix<double> triangle() const;
   /// The top of Q'B, transposed: (outputs, columns).

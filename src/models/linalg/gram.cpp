@@ -1,6 +1,7 @@
 #include "models/linalg/gram.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "support/threads.hpp"
 
@@ -78,6 +79,35 @@ Matrix<double> gram_of(RowSource x, std::size_t rows, std::size_t columns, std::
   };
   return sum_over_rows(rows, read_work + static_cast<double>(height * columns), height, columns,
                        add);
+}
+
+Buffer<double> column_means(RowSource x, std::size_t rows, std::size_t columns,
+                            const double* weights) {
+  const auto& d = dense<double>();
+  const double total = weights != nullptr ? std::accumulate(weights, weights + rows, 0.0)
+                                          : static_cast<double>(rows);
+  // The sum is of differences from the heaviest row.
+  Buffer<double> origin(columns);
+  x(weights != nullptr ? std::max_element(weights, weights + rows) - weights : 0, 1, origin.data(),
+    columns);
+  const std::size_t step = 1 + 8192 / columns;  // rows that stay in the cache
+  const auto add = [&](std::size_t first, std::size_t count, Matrix<double>& sum) {
+    Scratch scratch;
+    auto* block = scratch.take<double>(std::min(step, count) * columns);
+    for (const std::size_t end = first + count; first < end; first += step) {
+      const std::size_t part = std::min(step, end - first);
+      x(first, part, block, columns);
+      for (std::size_t i = 0; i < part; ++i) {
+        double* row = block + i * columns;
+        d.add_scaled(row, -1, origin.data(), columns);
+        d.add_scaled(sum.data(), weights != nullptr ? weights[first + i] : 1, row, columns);
+      }
+    }
+  };
+  const auto shift =
+      sum_over_rows(rows, 2 * copy_work * static_cast<double>(columns), 1, columns, add);
+  d.add_scaled(origin.data(), 1 / total, shift.data(), columns);
+  return origin;
 }
 
 void mirror(Matrix<double>& symmetric) {

@@ -27,6 +27,10 @@ Matrix<double> sum_over_rows(std::size_t rows, double row_work, std::size_t heig
                              std::size_t width,
                              FunctionRef<void(std::size_t, std::size_t, Matrix<double>&)> add);
 
+/// The weighted mean of each column, exact for a constant one. `weights` may be null.
+Buffer<double> column_means(RowSource x, std::size_t rows, std::size_t columns,
+                            const double* weights = nullptr);
+
 /// Copies the upper triangle to the lower.
 void mirror(Matrix<double>& symmetric);
 

@@ -25,13 +25,15 @@ struct Solution {
   Matrix<double> weights;  ///< (outputs, inputs)
   /// With a bias, the fit is W (a - means[:inputs]) + means[inputs:], which loses nothing to a
   /// large offset. Otherwise these are zeros.
-  Buffer<double> means;
-  Buffer<double> bias;  ///< (outputs): the fit at a = 0.
+  Buffer<double> means{};
+  Buffer<double> bias{};  ///< (outputs): the fit at a = 0.
   /// Of A as it is solved: weighted, centred if there is a bias, and extended by the ridge.
   std::size_t rank = 0;
   /// An estimate of its largest singular value over the least one that counts.
   double condition = 1;
   double residual = 0;  ///< The weighted root mean square, over rows and outputs.
+  /// R (inputs, inputs) with R'R = A'A for that A. Empty if it has too few rows to fill one.
+  Matrix<double> triangle{};
 };
 
 /// Factors the smaller Gram matrix where that is safe, and refines on the true residuals; goes

@@ -1,0 +1,92 @@
+// A part of least_squares.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "models/linalg/least_squares.hpp"
+
+namespace widrow::detail {
+
+inline double squared_norm(const double* x, std::size_t n) { return dense<double>().dot(x, x, n); }
+
+/// The rows as they are solved: centred if there is a bias, and times the roots of their weights.
+class Design : public LeastSquares {
+ public:
+  /// Data is taken to carry this many roundings of its spread, and one of its mean.
+  static constexpr double roundings = 16;
+
+  explicit Design(const LeastSquares& problem)
+      : LeastSquares(problem),
+        width(inputs + outputs),
+        total(weights ? std::accumulate(weights, weights + rows, 0.0) : static_cast<double>(rows)),
+        means(bias ? column_means(source, rows, width, weights) : Buffer<double>(width)) {}
+
+  [[nodiscard]] double weight(std::size_t row) const { return weights ? weights[row] : 1; }
+
+  void read(std::size_t first, std::size_t count, double* out, std::size_t stride) const {
+    source(first, count, out, stride);
+    for (std::size_t i = first; i < first + count; ++i, out += stride) {
+      if (bias) dense<double>().add_scaled(out, -1, means.data(), width);
+      if (weights == nullptr) continue;
+      const double root = std::sqrt(weights[i]);
+      for (std::size_t j = 0; j < width; ++j) out[j] *= root;
+    }
+  }
+
+  /// How far rounding may have moved a column of this length about this mean.
+  [[nodiscard]] double noise(double length, double mean) const {
+    const double own = std::numeric_limits<double>::epsilon() *
+                       (std::sqrt(static_cast<double>(std::max(rows, inputs))) +
+                        static_cast<double>(std::min(rows, inputs)));
+    const double offset = std::abs(mean) * std::sqrt(total);
+    const double spread =
+        bias ? length : std::sqrt(std::abs(length - offset)) * std::sqrt(length + offset);
+    return epsilon * (offset + roundings * spread) + own * length;
+  }
+
+  /// With E = B - A W': E'A (outputs, inputs) if `gradient`, then a row that starts with |E|^2.
+  [[nodiscard]] Matrix<double> residuals(const Matrix<double>& w, bool gradient) const {
+    const std::size_t last = gradient ? outputs : 0;
+    const auto add = [&](std::size_t first, std::size_t count, Matrix<double>& sum) {
+      Scratch scratch;
+      double* a = scratch.take<double>(count * width);
+      double* e = a + inputs;
+      read(first, count, a, width);
+      multiply_parallel<double>({count,
+                                 outputs,
+                                 inputs,
+                                 {a, width},
+                                 {w.data(), 1, w.stride()},
+                                 e,
+                                 width,
+                                 e,
+                                 width,
+                                 true});
+      for (std::size_t i = 0; i < count; ++i) *sum[last] += squared_norm(e + i * width, outputs);
+      if (!gradient) return;
+      multiply_parallel<double>({outputs,
+                                 inputs,
+                                 count,
+                                 {e, 1, width},
+                                 {a, width},
+                                 sum.data(),
+                                 sum.stride(),
+                                 sum.data(),
+                                 sum.stride()});
+    };
+    return sum_over_rows(rows, static_cast<double>(inputs * (2 * outputs + 32)), last + 1, inputs,
+                         add);
+  }
+
+  [[nodiscard]] double root_mean(double squares) const {
+    return std::sqrt(squares / total / static_cast<double>(outputs));
+  }
+
+  std::size_t width;
+  double total;
+  Buffer<double> means;
+};
+
+}  // namespace widrow::detail
