@@ -1,6 +1,7 @@
 // Every model of widrow, for C++20.
 #pragma once
 
+#include <widrow/associator.hpp>
 #include <widrow/graded_memories.hpp>
 #include <widrow/hopfield.hpp>
 #include <widrow/model.hpp>

@@ -7,11 +7,12 @@ from ._model import Model, load
 from ._recall import Recall, Trace
 from ._report import Progress, Report
 from ._runs import Reads, Samples
+from .associator import AutoAssociator, LinearAssociator
 from .boltzmann import BoltzmannMachine
 from .graded_memories import BrainStateInABox, ModernHopfield
 from .hopfield import Diagnosis, Hopfield, RetrievalScan
 from .mlp import MLP, MLPClassifier, MLPRegressor
-from .perceptron import Perceptron
+from .perceptron import Perceptron, PerceptronClassifier
 from .population import Population
 from .rbf import RBFClassifier, RBFNetwork
 
@@ -19,18 +20,21 @@ __version__ = _version()
 
 __all__ = [
     "MLP",
+    "AutoAssociator",
     "BoltzmannMachine",
     "BrainStateInABox",
     "ConvergenceWarning",
     "Diagnosis",
     "DivergenceError",
     "Hopfield",
+    "LinearAssociator",
     "MLPClassifier",
     "MLPRegressor",
     "Model",
     "ModernHopfield",
     "NotFittedError",
     "Perceptron",
+    "PerceptronClassifier",
     "Population",
     "Progress",
     "RBFClassifier",

@@ -12,4 +12,7 @@ Perceptron Perceptron::from_weights(const View& weights, const View& bias,
   return model;
 }
 
+PerceptronClassifier::PerceptronClassifier(const PerceptronClassifierOptions& options)
+    : Model("PerceptronClassifier", detail::options_text(options)) {}
+
 }  // namespace widrow

@@ -1,25 +1,49 @@
 #include "kernels/perceptron.hpp"
 
-#include "kernels/simd.hpp"
+#include "kernels/presentation.hpp"
 
 namespace widrow::kernels {
 namespace {
 
 template <class T>
-void sums(const typename Perceptron<T>::Layer& layer, const T* x, T* out, size_t rows) {
-  for (; rows > 0; --rows, x += layer.inputs) {
-    for (size_t j = 0; j < layer.outputs; ++j) {
-      *out++ = dot(layer.weights + j * layer.stride, x, layer.inputs) + layer.bias[j];
+bool learn(const Units<T>& u, const Sequence<T>& lesson, const typename Perceptron<T>::Rule& rule,
+           double* mistakes, T* work) {
+  bool finite = true;
+  present(u, lesson, work, [&](size_t t, const T* x, const T* y, T weight, const T* sums) {
+    const auto move = [&](size_t j, T direction) {
+      const T step = direction * lesson.rate * weight;
+      if (step == 0) return;
+      move_unit(u.weights + j * u.stride, step, x, u.inputs, lesson.bias);
+      if (rule.delays == nullptr) return;
+      move_unit(rule.delays + j * u.stride, step * static_cast<T>(rule.patterns_before + t), x,
+                u.inputs, lesson.bias);
+    };
+    for (size_t j = 0; j < u.outputs; ++j) finite &= __builtin_isfinite(sums[j]) != 0;
+    if (!rule.rivals) {
+      for (size_t j = 0; j < u.outputs; ++j) {
+        // Arithmetic, since a branch on the target would be mispredicted half the time.
+        const T direction = 2 * static_cast<T>(y[j] > 0) - 1;
+        if ((sums[j] > direction * rule.margin) == (y[j] > 0)) continue;
+        mistakes[j] += weight;
+        move(j, direction);
+      }
+      return;
     }
-  }
+    size_t target = 0;
+    for (size_t j = 0; j < u.outputs; ++j) target += j * static_cast<size_t>(y[j] > 0);
+    size_t rival = target == 0 ? 1 : 0;
+    for (size_t j = 0; j < u.outputs; ++j) rival = j != target && sums[j] > sums[rival] ? j : rival;
+    if (sums[target] - sums[rival] > rule.margin) return;
+    mistakes[0] += weight;
+    move(target, 1);
+    move(rival, -1);
+  });
+  return finite;
 }
-
-template <class T>
-constexpr Perceptron<T> perceptron{.sums = sums<T>};
 
 }  // namespace
 
-WIDROW_KERNEL_TABLE(Perceptron<float>) = perceptron<float>;
-WIDROW_KERNEL_TABLE(Perceptron<double>) = perceptron<double>;
+WIDROW_KERNEL_TABLE(Perceptron<float>) = {.learn = learn<float>};
+WIDROW_KERNEL_TABLE(Perceptron<double>) = {.learn = learn<double>};
 
 }  // namespace widrow::kernels

@@ -6,7 +6,15 @@
 
 namespace widrow {
 
-inline void describe(detail::Fields& fields, PerceptronOptions& options) {
+constexpr auto names_of(PerceptronVariant /*tag*/) {
+  return detail::names("plain", "averaged", "pocket");
+}
+
+template <class Options>
+  requires std::is_same_v<decltype(Options::variant), PerceptronVariant>
+void describe(detail::Fields& fields, Options& options) {
+  fields("variant", options.variant);
+  fields("margin", options.margin, detail::non_negative);
   detail::describe_shared(fields, options);
 }
 

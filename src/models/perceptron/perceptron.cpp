@@ -2,85 +2,113 @@
 
 #include <cmath>
 
-#include "models/common/scaler.hpp"
-#include "models/common/supervised.hpp"
+#include "models/common/classifier.hpp"
+#include "models/common/coding.hpp"
+#include "models/linalg/lesson.hpp"
+#include "models/perceptron/distinct.hpp"
 #include "models/perceptron/options.hpp"
-#include "support/threads.hpp"
 
 namespace widrow::detail {
 namespace {
 
+using enum PerceptronVariant;
+
+/// A small hard problem needs many epochs, and they are cheap.
+std::size_t epoch_budget(std::size_t rows) {
+  return std::clamp<std::size_t>(1'000'000 / rows, 1000, 100'000);
+}
+
+std::optional<std::size_t> patience_of(const PerceptronOptions& options, std::size_t /*rows*/) {
+  return options.patience;
+}
+
+std::optional<std::size_t> patience_of(const PerceptronClassifierOptions& options,
+                                       std::size_t rows) {
+  if (!options.patience) return std::nullopt;
+  const auto* given = std::get_if<std::size_t>(&*options.patience);
+  return given != nullptr ? *given : std::max<std::size_t>(20, 50'000 / rows);
+}
+
+/// The coding of the targets, which must agree with the `known` one. All ones settle nothing.
 template <class T>
+std::optional<Coding> target_coding(const Examples<T>& data, std::optional<Coding> known) {
+  const T* end = data.y + data.rows * data.outputs;
+  const T* first_off = std::find_if(data.y, end, [](T value) { return value != 1; });
+  if (first_off == end) return known;
+  const Coding coding = known.value_or(*first_off == -1 ? Coding::bipolar : Coding::binary);
+  const auto off = static_cast<T>(off_value(coding));
+  const T* bad =
+      std::find_if(first_off, end, [=](T value) { return (value != 1) & (value != off); });
+  if (bad == end) return coding;
+  const View y(data.y, data.flat ? Shape{data.rows} : Shape{data.rows, data.outputs});
+  refuse(position(y, "y", bad - data.y), " is ", *bad, ", but these targets are coded ",
+         off == 0 ? "0/1" : "-1/+1",
+         ". A perceptron takes either coding, not both; for other labels use PerceptronClassifier");
+}
+
+template <class T, class Options>
 class PerceptronImpl : public Supervised<T> {
+  static constexpr bool classifier = std::is_same_v<Options, PerceptronClassifierOptions>;
+
  public:
   [[nodiscard]] std::unique_ptr<Impl> clone() const override {
     return std::make_unique<PerceptronImpl>(*this);
   }
-  void configure(std::string_view options) override {
-    options_ = parse_options<PerceptronOptions>(options);
-  }
+  void configure(std::string_view options) override { options_ = parse_options<Options>(options); }
 
-  void learn(const Examples<T>& data, const Session& session) override {
-    if (data.weights != nullptr) refuse("Perceptron takes no sample_weight");
-    for (std::size_t i = 0; i < data.rows * data.outputs; ++i) {
-      if (data.y[i] == 0 || data.y[i] == 1) continue;
-      refuse("y at row ", i / data.outputs, " is ", data.y[i],
-             "; a perceptron's targets are coded 0/1");
-    }
-    if (!this->fitted) {
-      if (options_.scale) scaler_.fit(data.x, data.rows, data.inputs, nullptr, options_.bias);
-      start(data.inputs, data.outputs, data.flat);
-    }
+  void learn(const Examples<T>& examples, const Session& session) override {
+    const std::optional<Coding> coding = classifier ? coding_ : target_coding(examples, coding_);
     Scratch scratch;
-    const std::span order(scratch.take<std::uint32_t>(data.rows), data.rows);
-    const auto pass = [&](T rate) {
-      std::size_t wrong = 0;
-      for (const std::size_t row : order) {
-        wrong += present(data.x + row * data.inputs, data.y + row * data.outputs, rate);
-        if (row % 1024 == 1023) poll();
+    Examples<T> data = examples;
+    const bool merge = classifier && options_.shuffle && data.rows > 1;
+    const std::span rows = merge ? distinct_examples(data, scratch) : weighty_rows(data, scratch);
+    const std::span order(scratch.take<std::uint32_t>(rows.size()), rows.size());
+    if (!this->fitted) {
+      LinearMap<T> map(data.inputs, data.outputs, true);
+      if (options_.scale) {
+        map.scaler.fit(data.x, data.rows, data.inputs, data.weights, options_.bias);
       }
-      return static_cast<double>(wrong) / static_cast<double>(data.rows * data.outputs);
-    };
-    const auto epoch = [&] {
-      const double rate = rate_at(options_.learning_rate, this->report.epochs, 1);
-      next_order(order, options_.shuffle, stream_);
-      return Epoch{pass(static_cast<T>(rate)), rate};
-    };
+      start(std::move(map), data.flat);
+    }
+    coding_ = coding;
+
+    const Call call{.data = data,
+                    .rows = rows,
+                    .order = order,
+                    .cases = total_weight(data) * static_cast<double>(rivals() ? 1 : data.outputs),
+                    .weights = scratch.take<T>(map_.matrix.size()),
+                    .delays = variant() == averaged ? scratch.take<T>(map_.matrix.size()) : nullptr,
+                    .mistakes = scratch.take<double>(data.outputs),
+                    .fewest = scratch.take<double>(data.outputs)};
+    if (variant() == pocket) {
+      judge(call, map_.matrix.data(), 0);
+      std::copy_n(call.mistakes, data.outputs, call.fewest);
+    }
+    const StoppingRule rule{options_.max_epochs.value_or(epoch_budget(rows.size())), options_.tol,
+                            patience_of(options_, rows.size())};
+    // The mean and the pocket need not clear the margin that the latest weights are held to.
+    const double margin = variant() == plain ? options_.margin : 0;
     epochs_.run(
-        this->report, session, StoppingRule::of(options_), epoch, [&] { return pass(0); },
-        []() -> std::string { return "The classes may not be linearly separable"; });
+        this->report, session, rule, [&] { return epoch(call); },
+        [&] { return judge(call, map_.matrix.data(), margin); }, [&] { return advice(); });
   }
 
   void assign(const Inputs& arrays, std::string_view arguments) override {
-    arrays.allow({"weights", "bias"});
     parse_options<NoOptions>(arguments);
-    const View& weights = arrays.at("weights");
-    expect_matrix(weights, "weights");
-    const Buffer<T> values = buffer_of<T>(weights, "weights");
-    Buffer<T> bias(weights.rows());
-    if (const View& given = arrays.find("bias")) {
-      expect_shape(given, "bias", {weights.rows()});
-      bias = buffer_of<T>(given, "bias");
-    }
-    start(weights.columns(), weights.rows(), false);
-    for (std::size_t j = 0; j < this->outputs; ++j) {
-      std::copy_n(&values[j * this->inputs], this->inputs, weights_[j]);
-    }
-    bias_ = std::move(bias);
+    start(LinearMap<T>::from(arrays, true), arrays.at("weights").rank() == 1);
   }
 
-  void score_rows(const T* x, T* y, std::size_t rows) const override {
-    Scratch scratch;
-    kernels::use<kernels::Perceptron<T>>().sums(layer(), scaler_.apply(x, rows, scratch), y, rows);
-  }
+  void score_rows(const T* x, T* y, std::size_t rows) const override { map_.apply(x, y, rows); }
 
   void predict_rows(const T* x, T* y, std::size_t rows) const override {
     score_rows(x, y, rows);
-    for (std::size_t i = 0; i < rows * this->outputs; ++i)
-      y[i] = std::isnan(y[i]) ? y[i] : T(y[i] > 0);
+    const auto off = static_cast<T>(off_value(coding_.value_or(Coding::binary)));
+    const std::size_t size = rows * this->outputs;
+    // Multiplying by 0 turns an overflow into a NaN, which the caller refuses.
+    for (std::size_t i = 0; i < size; ++i) y[i] = (y[i] > 0 ? 1 : off) + y[i] * 0;
   }
 
-  [[nodiscard]] double row_work() const override { return static_cast<double>(weights_.size()); }
+  [[nodiscard]] double row_work() const override { return static_cast<double>(map_.matrix.size()); }
 
   [[nodiscard]] Results call(std::string_view operation, const Inputs& arrays,
                              std::string_view arguments) const override {
@@ -94,61 +122,162 @@ class PerceptronImpl : public Supervised<T> {
   [[nodiscard]] std::vector<std::string> array_names() const override {
     return {"weights", "bias"};
   }
-  [[nodiscard]] Array array(std::string_view name) const override {
-    return Array(name == "weights" ? weights_.view() : View(bias_));
+  [[nodiscard]] Array array(std::string_view name) const override { return map_.array(name); }
+  void set_array(std::string_view name, const View& values) override {
+    if (name != "weights" && name != "bias") return Impl::set_array(name, values);
+    map_.set_array(name, values);
+    restart_variant();
   }
 
   void persist(Archive& archive) override {
     this->persist_shape(archive);
-    archive("weights", weights_, true);
-    archive("bias", bias_);
-    archive.require(weights_.rows() == this->outputs && weights_.columns() == this->inputs &&
-                        bias_.size() == this->outputs,
-                    "weights");
+    map_.persist(archive, this->inputs, this->outputs, true);
+    if (variant() != plain) {
+      archive("latest", latest_, true);
+      archive.require(latest_.rows() == this->outputs && latest_.columns() == this->inputs + 1,
+                      "latest");
+      archive("presentations", presentations_);
+    }
+    std::optional<double> off;
+    if (coding_) off = off_value(*coding_);
+    archive("off_value", off);
+    archive.require(!off || *off == 0 || *off == -1, "off_value");
+    if (archive.loading() && off) coding_ = *off == 0 ? Coding::binary : Coding::bipolar;
     archive("stream", stream_);
-    scaler_.persist(archive, "x_scale", this->inputs);
     epochs_.persist(archive);
   }
 
  private:
-  void start(std::size_t n_inputs, std::size_t n_outputs, bool one_dimension) {
-    weights_ = Matrix<T>::aligned(n_outputs, n_inputs);
-    bias_.resize(n_outputs);
-    stream_ = Stream(this->report.seed, 0);
-    this->adopt_shape(n_inputs, n_outputs, one_dimension);
-  }
+  /// The data and the working memory of one call.
+  struct Call {
+    Examples<T> data;
+    std::span<const std::uint32_t> rows;  ///< Those that count.
+    std::span<std::uint32_t> order;
+    double cases;  ///< The weight of all the mistakes there could be.
+    T* weights;    ///< An epoch works on this copy, so one that fails changes nothing.
+    T* delays;
+    double* mistakes;
+    double* fewest;  ///< Those of the pocket.
+  };
 
-  [[nodiscard]] typename kernels::Perceptron<T>::Layer layer() const {
-    return {weights_.data(), bias_.data(), this->inputs, this->outputs, weights_.stride()};
-  }
-
-  /// Equation 1.5 for one pattern. Returns the number of wrong outputs.
-  std::size_t present(const T* pattern, const T* targets, T rate) {
-    Scratch scratch;
-    const T* x = scaler_.apply(pattern, 1, scratch);
-    T* sums = scratch.take<T>(this->outputs);
-    kernels::use<kernels::Perceptron<T>>().sums(layer(), x, sums, 1);
-    std::size_t wrong = 0;
-    for (std::size_t j = 0; j < this->outputs; ++j) {
-      const T error = targets[j] - T(sums[j] > 0);
-      if (error == 0) continue;
-      ++wrong;
-      dense<T>().add_scaled(weights_[j], rate * error, x, this->inputs);
-      if (options_.bias) bias_[j] += rate * error;
+  static std::span<std::uint32_t> weighty_rows(const Examples<T>& data, Scratch& scratch) {
+    auto* rows = scratch.take<std::uint32_t>(data.rows);
+    std::size_t count = 0;
+    for (std::uint32_t row = 0; row < data.rows; ++row) {
+      if (data.weights == nullptr || data.weights[row] > 0) rows[count++] = row;
     }
-    return wrong;
+    return {rows, count};
   }
 
-  PerceptronOptions options_;
-  Matrix<T> weights_;
-  Buffer<T> bias_;
-  Scaler<T> scaler_;
+  [[nodiscard]] PerceptronVariant variant() const { return options_.variant; }
+  [[nodiscard]] bool rivals() const { return classifier && this->outputs > 1; }
+
+  [[nodiscard]] std::string advice() const {
+    return message("The classes may not be linearly separable",
+                   variant() == plain ? "; if so, use variant=\"averaged\" or \"pocket\"" : "",
+                   options_.scale ? "" : ". If they are, scale=True may separate them sooner");
+  }
+
+  void start(LinearMap<T> map, bool one_dimension) {
+    map_ = std::move(map);
+    restart_variant();
+    stream_ = Stream(this->report.seed, 0);
+    this->adopt_shape(map_.inputs(), map_.outputs(), one_dimension);
+  }
+
+  void restart_variant() {
+    if (variant() != plain) latest_ = map_.matrix;
+    presentations_ = 0;
+  }
+
+  /// One pass. Returns the share of mistakes, or NaN if a sum overflowed.
+  double pass(const Call& call, T* weights, std::span<const std::uint32_t> order, double rate,
+              double margin) const {
+    std::atomic<bool> finite = true;
+    teach_units<T>(
+        {weights, this->inputs, this->outputs, map_.matrix.stride()},
+        lesson_of(call.data, map_.scaler, order, rate, options_.bias), !rivals(),
+        [&](const auto& units, const auto& part, std::size_t first, std::size_t before, T* work) {
+          Scratch scratch;
+          auto* own = scratch.take<double>(units.outputs);  // no cache line shared with a thread
+          std::fill_n(own, units.outputs, 0.0);
+          T* delays = call.delays != nullptr ? call.delays + first * units.stride : nullptr;
+          if (!kernels::use<kernels::Perceptron<T>>().learn(
+                  units, part, {static_cast<T>(margin), rivals(), delays, before}, own, work)) {
+            finite = false;
+          }
+          for (std::size_t j = 0; j < units.outputs; ++j) {
+            call.mistakes[first + j] = own[j] + (before > 0 ? call.mistakes[first + j] : 0);
+          }
+        });
+    return finite ? std::accumulate(call.mistakes, call.mistakes + this->outputs, 0.0) / call.cases
+                  : NAN;
+  }
+
+  double judge(const Call& call, T* weights, double margin) const {
+    return pass(call, weights, call.rows, 0, margin);
+  }
+
+  Epoch epoch(const Call& call) {
+    Matrix<T>& latest = variant() == plain ? map_.matrix : latest_;
+    const std::size_t size = latest.size();
+    std::copy_n(latest.data(), size, call.weights);
+    if (call.delays != nullptr) std::fill_n(call.delays, size, T(0));
+    Stream stream = stream_;
+    next_order(call.order, options_.shuffle, stream);
+    for (std::uint32_t& row : call.order) row = call.rows[row];
+
+    const double rate = rate_at(options_.learning_rate, this->report.epochs, 1);
+    const double error = pass(call, call.weights, call.order, rate, options_.margin);
+    const bool finite = !std::isnan(error) && dense<T>().all_finite(call.weights, size) &&
+                        (call.delays == nullptr || dense<T>().all_finite(call.delays, size));
+    if (!finite || (variant() == pocket && std::isnan(judge(call, call.weights, 0)))) return {NAN};
+
+    std::copy_n(call.weights, size, latest.data());
+    stream_ = stream;
+    if (variant() == averaged) update_mean(call);
+    if (variant() == pocket) update_pocket(call);
+    return {error, rate};
+  }
+
+  /// Over an epoch of n patterns, the mean of the weights is the last of them less delays / n.
+  void update_mean(const Call& call) {
+    const auto n = static_cast<double>(call.rows.size());
+    presentations_ += call.rows.size();
+    const double share = n / static_cast<double>(presentations_);
+    T* mean = map_.matrix.data();
+    for (std::size_t i = 0; i < latest_.size(); ++i) {
+      mean[i] += static_cast<T>(share * (call.weights[i] - call.delays[i] / n - mean[i]));
+    }
+  }
+
+  void update_pocket(const Call& call) {
+    for (std::size_t j = 0; j < this->outputs; ++j) {
+      const std::size_t judged = rivals() ? 0 : j;
+      if (call.mistakes[judged] > call.fewest[judged]) continue;
+      std::copy_n(latest_[j], latest_.stride(), map_.matrix[j]);
+      call.fewest[judged] = call.mistakes[judged];
+    }
+  }
+
+  Options options_;
+  LinearMap<T> map_;  ///< The weights that answer.
+  Matrix<T> latest_;  ///< The weights that learn, if those are others.
+  std::size_t presentations_ = 0;
+  std::optional<Coding> coding_;
   Stream stream_;
   Epochs epochs_;
 };
 
-const Registration<PerceptronOptions, PerceptronImpl<float>, PerceptronImpl<double>> registered(
-    "Perceptron");
+template <class T>
+using Plain = PerceptronImpl<T, PerceptronOptions>;
+template <class T>
+using Labelled = Classifier<PerceptronImpl<T, PerceptronClassifierOptions>>;
+
+const Registration<PerceptronOptions, Plain<float>, Plain<double>> perceptron("Perceptron",
+                                                                              {"margin"});
+const Registration<PerceptronClassifierOptions, Labelled<float>, Labelled<double>> labelled(
+    "PerceptronClassifier", {"margin"});
 
 }  // namespace
 }  // namespace widrow::detail

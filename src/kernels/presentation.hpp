@@ -1,0 +1,85 @@
+// Presents patterns to a layer of Units. For kernel sources only.
+#pragma once
+
+#include "kernels/linear.hpp"
+#include "kernels/simd.hpp"
+
+namespace widrow::kernels {
+namespace {
+
+/// The dot products that fit in three quarters of the registers.
+template <class T>
+constexpr size_t most_dots = lesser<size_t>(8, registers * 3 / 4 / PartialSums<T>::count);
+
+/// emit(r, the dot product of v and row r) for each of `rows` rows. Meanwhile it fetches `n`
+/// elements at `ahead` into the cache.
+template <size_t rows, class T, class Emit>
+WIDROW_INLINE void dots(const T* matrix, size_t stride, const T* v, size_t n, const T* ahead,
+                        const Emit& emit) {
+  PartialSums<T> sums[rows];
+  for_lines<T>(n, [&](size_t i, size_t k, auto part) __attribute__((always_inline)) {
+    if (k == 0) __builtin_prefetch(ahead + i);
+    const Vec<T> value = part.load(v + i);
+    WIDROW_UNROLL
+    for (size_t r = 0; r < rows; ++r) {
+      sums[r].parts[k] = fused(part.load(matrix + r * stride + i), value, sums[r].parts[k]);
+    }
+  });
+  WIDROW_UNROLL
+  for (size_t r = 0; r < rows; ++r) emit(r, sums[r].total());
+}
+
+/// Every unit's sum for one pattern.
+template <class W, class T>
+WIDROW_INLINE void activate(const Units<W>& u, const T* x, const T* ahead, T* out) {
+  for (size_t j = 0; j < u.outputs;) {
+    const size_t left = u.outputs - j;
+    const size_t count = left <= most_dots<T> ? left : lesser(most_dots<T>, (left + 1) / 2);
+    const T* w = u.weights + j * u.stride;
+    with_constant<most_dots<T>>(count, [&](auto rows) __attribute__((always_inline)) {
+      dots<rows.value>(w, u.stride, x, u.inputs, ahead,
+                       [&](size_t r, T sum) { out[j + r] = sum + w[r * u.stride + u.inputs]; });
+    });
+    j += count;
+  }
+}
+
+/// Adds `step` times the pattern to a unit.
+template <class T>
+WIDROW_INLINE void move_unit(T* w, T step, const T* x, size_t inputs, bool bias) {
+  add_scaled(w, step, x, inputs);
+  if (bias) w[inputs] += step;
+}
+
+/// Calls `respond(t, x, y, weight, sums)` for each pattern of the lesson, with the sums of the
+/// weights as they then stand. `work` holds inputs + outputs.
+template <class T, class Respond>
+WIDROW_INLINE void present(const Units<T>& units, const Sequence<T>& lesson, T* work,
+                           const Respond& respond) {
+  const Units<T> u = units;
+  const Sequence<T> l = lesson;
+  // Short rows are dealt with in less time than memory takes to answer.
+  const size_t lead = u.inputs * sizeof(T) > 1024 ? 2 : 8;
+  T* const sums = work + u.inputs;
+  for (size_t t = 0; t < l.count; ++t) {
+    const size_t row = l.order[t];
+    const size_t later = l.order[lesser(t + lead, l.count - 1)];
+    const T* ahead = l.x + later * u.inputs;
+    __builtin_prefetch(ahead + u.inputs - 1);
+    __builtin_prefetch(l.y + later * l.y_row);
+    __builtin_prefetch(l.y + later * l.y_row + u.outputs - 1);
+    const T* x = l.x + row * u.inputs;
+    if (l.offset != nullptr) {
+      for_vectors<T>(u.inputs, [&](size_t i, auto part) {
+        part.store(work + i,
+                   (part.load(x + i) - part.load(l.offset + i)) * part.load(l.factor + i));
+      });
+      x = work;
+    }
+    activate(u, x, ahead, sums);
+    respond(t, x, l.y + row * l.y_row, l.weights != nullptr ? l.weights[row] : T(1), sums);
+  }
+}
+
+}  // namespace
+}  // namespace widrow::kernels

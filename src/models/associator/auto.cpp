@@ -1,0 +1,357 @@
+// AutoAssociator. The memory is U' core U for the eigenvectors U, one a row. The core is diagonal
+// for the pinv and Hebb rules, and the Widrow-Hoff rules learn it from the patterns' projections.
+#include <cmath>
+
+#include "models/associator/basis.hpp"
+#include "models/associator/cosine.hpp"
+#include "models/associator/patterns.hpp"
+#include "models/associator/widrow_hoff.hpp"
+#include "support/threads.hpp"
+
+namespace widrow::detail {
+namespace {
+
+using enum AssociatorRule;
+
+template <class T>
+class AutoAssociatorImpl : public Supervised<T> {
+  using Band = typename Basis<T>::Band;
+
+  /// A band of the memory. `gains` is its diagonal core, or empty for the rule's own.
+  struct Memory {
+    Band band;
+    Buffer<T> gains;
+  };
+
+ public:
+  [[nodiscard]] std::unique_ptr<Impl> clone() const override {
+    return std::make_unique<AutoAssociatorImpl>(*this);
+  }
+  void configure(std::string_view options) override {
+    options_ = parse_options<AutoAssociatorOptions>(options);
+  }
+
+  void train(const Inputs& data, const Session& session) override {
+    data.allow({"X"});
+    const View& x = data.at("X");
+    this->fitted ? expect_width(x, "X", this->inputs, this->kind) : expect_matrix(x, "X");
+    Basis<T> basis = basis_.with(x, options_.center);
+    const std::size_t rank = basis.rank();
+    if (rank > 0 && options_.rule == hebb && !std::isfinite(static_cast<T>(basis.values()[0]))) {
+      refuse("the weights for this data overflow the model's type; rescale X");
+    }
+    if (!iterative() || rank == 0) return adopt(std::move(basis), {});
+
+    Buffer<T> z(x.rows() * rank);
+    for_row_blocks<T>(x, "X", static_cast<double>(rank * x.columns()),
+                      [&](const T* block, std::size_t first, std::size_t rows) {
+                        Scratch scratch;
+                        basis.project(basis.centred(block, rows, scratch), {0, rank},
+                                      &z[first * rank], rows);
+                      });
+    const Examples<T> projections{z.data(), z.data(), nullptr, x.rows(), rank, rank, false};
+    const auto options = DeltaOptions::of(options_, false);
+    LinearMap<T> core = core_in(basis);
+    auto plan = WidrowHoff<T>::plan(core, projections, options);
+    adopt(std::move(basis), std::move(core));
+    delta_.run(std::move(plan), core_, projections, options, this->inputs, this->report, session);
+  }
+
+  void learn(const Examples<T>& data, const Session& session) override {
+    train({{"X", View(data.x, {data.rows, data.inputs})}}, session);
+  }
+
+  void predict_rows(const T* x, T* y, std::size_t rows) const override {
+    recall_rows({{0, components()}, {}}, x, y, rows);
+  }
+
+  [[nodiscard]] double row_work() const override {
+    return static_cast<double>((2 * components() + 1) * this->inputs + core_.matrix.size());
+  }
+
+  [[nodiscard]] Results call(std::string_view operation, const Inputs& arrays,
+                             std::string_view arguments) const override {
+    if (operation == "recall") return recall(arrays, parse_options<AutoRecallOptions>(arguments));
+    if (operation == "cosines") return cosines(arrays, parse_options<AutoRecallOptions>(arguments));
+    if (operation == "leave_one_out_cosines") return leave_one_out_cosines(arrays);
+    if (operation == "transform") return transform(arrays);
+    if (operation == "inverse_transform") return inverse_transform(arrays);
+    if (operation == "weights_at") {
+      return {"result", weights(memory({.steps = parse_options<Steps>(arguments).t}))};
+    }
+    return Impl::call(operation, arrays, arguments);
+  }
+
+  [[nodiscard]] std::vector<std::string> array_names() const override {
+    return {"components", "eigenvalues", "mean", "weights"};
+  }
+  [[nodiscard]] Array array(std::string_view name) const override {
+    if (name == "weights") return weights(memory({}));
+    if (name == "mean") return Array(View(basis_.mean()));
+    if (name == "eigenvalues") return Array(View(basis_.values().data(), {components()}));
+    return Array(slice_rows(basis_.vectors().view(), 0, components()));
+  }
+
+  void persist(Archive& archive) override {
+    basis_.persist(archive, this->inputs, options_.center);
+    if (archive.loading()) this->outputs = this->inputs;
+    if (!iterative()) return;
+    const std::size_t rank = basis_.rank();
+    if (rank > 0) archive.nested("core", [&] { core_.persist(archive, rank, rank); });
+    delta_.persist(archive, rank, rank);
+  }
+
+ private:
+  [[nodiscard]] bool iterative() const {
+    return options_.rule == widrow_hoff || options_.rule == batch;
+  }
+  [[nodiscard]] std::size_t components() const {
+    return std::min(basis_.rank(), options_.n_components.value_or(basis_.rank()));
+  }
+
+  void adopt(Basis<T> basis, LinearMap<T> core) {
+    basis_ = std::move(basis);
+    core_ = std::move(core);
+    if (!this->fitted || basis_.rank() == 0) {
+      delta_ = {};
+      delta_.start(this->report.seed);
+    }
+    this->adopt_shape(basis_.units(), basis_.units(), false);
+    const Buffer<double>& values = basis_.values();
+    this->report.rank = values.size();
+    this->report.condition = values.empty() ? 1 : std::sqrt(values.front() / values.back());
+  }
+
+  /// The core so far in a new basis N, which spans the old one: (NU') core (NU')'.
+  [[nodiscard]] LinearMap<T> core_in(const Basis<T>& basis) const {
+    const std::size_t old_rank = basis_.rank();
+    const std::size_t rank = basis.rank();
+    LinearMap<T> core(rank, rank);
+    if (old_rank == 0) return core;
+    const Matrix<T>& from = basis_.vectors();
+    const Matrix<T>& to = basis.vectors();
+    Matrix<T> turn(rank, old_rank);
+    Matrix<T> half(rank, old_rank);
+    Matrix<T> whole(rank, rank);
+    multiply_parallel<T>({rank,
+                          old_rank,
+                          this->inputs,
+                          {to.data(), to.stride()},
+                          {from.data(), 1, from.stride()},
+                          turn.data(),
+                          old_rank});
+    core_.apply(turn.data(), half.data(), rank);
+    multiply_parallel<T>({rank,
+                          rank,
+                          old_rank,
+                          {turn.data(), old_rank},
+                          {half.data(), 1, old_rank},
+                          whole.data(),
+                          rank});
+    core.write(whole.data(), rank, rank);
+    return core;
+  }
+
+  [[nodiscard]] Memory memory(const AutoRecallOptions& options) const {
+    Memory chosen{{options.first, options.last.value_or(components())}, {}};
+    const auto [first, last] = chosen.band;
+    if (first > last || last > components()) {
+      refuse("first=", first, " and last=", last, " must be in order, and at most the ",
+             components(), " components of this memory");
+    }
+    if (!options.steps || first == last) return chosen;
+    const double rate = constant_rate(options_.learning_rate, 1 / basis_.values()[0]);
+    if (rate * basis_.values()[0] > 2) {
+      fail(Failure::diverged, "the batch rule diverges at learning_rate=", rate,
+           "; for these patterns it must be below ", 2 / basis_.values()[0], ", or \"auto\"");
+    }
+    for (std::size_t i = first; i < last; ++i) {
+      chosen.gains.push_back(
+          static_cast<T>(learned_share(basis_.values()[i], rate, *options.steps)));
+    }
+    return chosen;
+  }
+
+  /// Applies the core to z (rows, band), in place.
+  void respond(const Memory& memory, T* z, std::size_t rows) const {
+    const std::size_t k = memory.band.size();
+    if (k == 0 || (memory.gains.empty() && options_.rule == pinv)) return;
+    if (!memory.gains.empty() || options_.rule == hebb) {
+      const double* values = basis_.values().data() + memory.band.first;
+      for (T* row = z; row < z + rows * k; row += k) {
+        for (std::size_t i = 0; i < k; ++i) {
+          row[i] *= memory.gains.empty() ? static_cast<T>(values[i]) : memory.gains[i];
+        }
+      }
+      return;
+    }
+    const std::size_t rank = basis_.rank();
+    Scratch scratch;
+    T* all = scratch.take<T>(2 * rows * rank);
+    T* responses = all + rows * rank;
+    std::fill_n(all, rows * rank, T(0));
+    for (std::size_t r = 0; r < rows; ++r) {
+      std::copy_n(z + r * k, k, all + r * rank + memory.band.first);
+    }
+    core_.apply(all, responses, rows);
+    for (std::size_t r = 0; r < rows; ++r) {
+      std::copy_n(responses + r * rank + memory.band.first, k, z + r * k);
+    }
+  }
+
+  void recall_rows(const Memory& memory, const T* x, T* y, std::size_t rows) const {
+    if (options_.rule == pinv && memory.gains.empty() && memory.band.size() == this->inputs) {
+      std::copy_n(x, rows * this->inputs, y);  // a full basis projects each pattern on itself
+      return;
+    }
+    Scratch scratch;
+    T* z = scratch.take<T>(rows * memory.band.size());
+    basis_.project(basis_.centred(x, rows, scratch), memory.band, z, rows);
+    respond(memory, z, rows);
+    basis_.combine(z, memory.band, y, rows, true);
+  }
+
+  [[nodiscard]] Results recall(const Inputs& arrays, const AutoRecallOptions& options) const {
+    arrays.allow({"X", "known"});
+    const View& x = this->patterns(arrays);
+    const Memory chosen = memory(options);
+    if (const Known known{arrays.find("known"), x.rows(), this->inputs}) {
+      if (options.steps) refuse("known fits the eigenvectors directly, so it takes no steps");
+      return {"result", basis_.complete(x, known, chosen.band)};
+    }
+    return this->map_rows(x, x.shape(), row_work(), [&](const T* block, T* y, std::size_t rows) {
+      recall_rows(chosen, block, y, rows);
+    });
+  }
+
+  /// `score(centred pattern, its projections)` for each row.
+  [[nodiscard]] Results scores(const Inputs& arrays, Band band,
+                               FunctionRef<T(const T*, const T*)> score) const {
+    arrays.allow({"X"});
+    const View& x = this->patterns(arrays);
+    return this->map_rows(x, {x.rows()}, row_work(), [&](const T* block, T* y, std::size_t rows) {
+      Scratch scratch;
+      const T* centred = basis_.centred(block, rows, scratch);
+      T* z = scratch.take<T>(rows * band.size());
+      basis_.project(centred, band, z, rows);
+      for (std::size_t r = 0; r < rows; ++r) {
+        y[r] = score(centred + r * this->inputs, z + r * band.size());
+      }
+    });
+  }
+
+  /// The recall lies in the band, so its cosine with x is that with z, times |z| / |x|.
+  [[nodiscard]] T cosine_with(const T* x, const T* z, const T* response, std::size_t k) const {
+    const double whole = sum_of_squares<T>(x, 1, this->inputs, nullptr);
+    if (whole == 0 || k == 0) return whole == 0 ? 1 : 0;
+    const double share = std::min(sum_of_squares<T>(z, 1, k, nullptr) / whole, 1.0);
+    return static_cast<T>(cosine(z, response, k) * std::sqrt(share));
+  }
+
+  [[nodiscard]] Results cosines(const Inputs& arrays, const AutoRecallOptions& options) const {
+    const Memory chosen = memory(options);
+    const std::size_t k = chosen.band.size();
+    return scores(arrays, chosen.band, [&](const T* x, const T* z) {
+      Scratch scratch;
+      T* response = scratch.take<T>(k);
+      std::copy_n(z, k, response);
+      respond(chosen, response, 1);
+      return cosine_with(x, z, response, k);
+    });
+  }
+
+  /// Leaving out one of n centred patterns moves the mean, which stretches it by n / (n - 1).
+  [[nodiscard]] Results leave_one_out_cosines(const Inputs& arrays) const {
+    const std::size_t k = basis_.rank();
+    const auto n = static_cast<double>(basis_.patterns());
+    if (iterative() || components() < k || n < 2) {
+      refuse(
+          "leave_one_out_cosines needs rule=\"pinv\" or \"hebb\", every component, and more "
+          "than 1 sample; no other memory has a closed form");
+    }
+    const double stretch = options_.center ? n / (n - 1) : 1;
+    const double slack = sizeof(T) == 4 ? 1e-3 : 1e-6;
+    return scores(arrays, {0, k}, [&](const T* x, const T* z) -> T {
+      double inside = 0;
+      double leverage = 0;
+      double closeness = 0;  // 1 over the squared distance from the others' span
+      for (std::size_t i = 0; i < k; ++i) {
+        const double ratio = z[i] / basis_.values()[i];
+        inside += static_cast<double>(z[i]) * z[i];
+        leverage += stretch * ratio * z[i];
+        closeness += ratio * ratio;
+      }
+      const double whole = sum_of_squares<T>(x, 1, this->inputs, nullptr);
+      if (inside < whole * (1 - slack) || leverage > 1 + 10 * slack) {
+        refuse("X holds a pattern that was not stored, so it cannot be left out; use cosines");
+      }
+      if (options_.rule == pinv) {
+        if (leverage < 1 - slack) return 1;  // the others span it
+        return static_cast<T>(
+            std::sqrt(std::max(0.0, 1 - 1 / (closeness * inside * stretch * stretch))));
+      }
+      if (whole == 0) return 1;
+      Scratch scratch;
+      T* response = scratch.take<T>(k);
+      for (std::size_t i = 0; i < k; ++i) {
+        response[i] = static_cast<T>(z[i] * (basis_.values()[i] / (stretch * inside) - 1));
+      }
+      // A pattern at right angles to the others recalls nothing but rounding.
+      const bool lone = sum_of_squares<T>(response, 1, k, nullptr) < slack * slack * 1e-4 * inside;
+      return lone ? 0 : cosine_with(x, z, response, k);
+    });
+  }
+
+  [[nodiscard]] Results transform(const Inputs& arrays) const {
+    arrays.allow({"X"});
+    const View& x = this->patterns(arrays);
+    return this->map_rows(
+        x, {x.rows(), components()}, row_work() / 2, [&](const T* block, T* z, std::size_t rows) {
+          Scratch scratch;
+          basis_.project(basis_.centred(block, rows, scratch), {0, components()}, z, rows);
+        });
+  }
+
+  [[nodiscard]] Results inverse_transform(const Inputs& arrays) const {
+    arrays.allow({"Z"});
+    const View& z = arrays.at("Z");
+    expect_width(z, "Z", components(), this->kind);
+    Scratch scratch;
+    const View checked(values_as<T>(z, "Z", scratch), z.shape());
+    return this->map_rows(checked, {z.rows(), this->inputs}, row_work() / 2,
+                          [&](const T* block, T* x, std::size_t rows) {
+                            basis_.combine(block, {0, components()}, x, rows, true);
+                          });
+  }
+
+  [[nodiscard]] Array weights(const Memory& memory) const {
+    const std::size_t n = this->inputs;
+    const std::size_t k = memory.band.size();
+    require_memory(sizeof(T) * static_cast<double>(n) * static_cast<double>(n),
+                   "the full matrix of weights", "recall and components work without it");
+    Array result = Array::of<T>({n, n});
+    const std::span<T> w = result.values<T>();
+    if (k == 0) std::ranges::fill(w, T(0));
+    if (k == 0) return result;
+    const Matrix<T>& u = basis_.vectors();
+    Matrix<T> responses(n, k);  // to each unit alone: W' = responses U
+    dense<T>().transpose(u.data(), u.stride(), k, n, responses.data(), k);
+    parallel_ranges(
+        n, 96, static_cast<double>(n * (k + core_.matrix.size())),
+        [&](std::size_t j, std::size_t end) { respond(memory, responses[j], end - j); });
+    multiply_parallel<T>(
+        {n, n, k, {u.data(), 1, u.stride()}, {responses.data(), 1, k}, w.data(), n});
+    return result;
+  }
+
+  AutoAssociatorOptions options_;
+  Basis<T> basis_;
+  LinearMap<T> core_;
+  WidrowHoff<T> delta_;
+};
+
+const Registration<AutoAssociatorOptions, AutoAssociatorImpl<float>, AutoAssociatorImpl<double>>
+    registered("AutoAssociator", {"n_components"});
+
+}  // namespace
+}  // namespace widrow::detail

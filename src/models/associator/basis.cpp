@@ -1,0 +1,202 @@
+#include "models/associator/basis.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "models/associator/spectrum.hpp"
+#include "models/common/checks.hpp"
+#include "models/linalg/least_squares.hpp"
+#include "support/threads.hpp"
+
+namespace widrow::detail {
+
+// The earlier patterns have the scatter of the rows sqrt(eigenvalue) eigenvector. One more row
+// makes up for the distance between their mean and that of the new ones.
+template <class T>
+Basis<T> Basis<T>::with(const View& x, bool center) const {
+  const std::size_t n = x.columns();
+  const auto read = [&](std::size_t first, std::size_t count, double* out, std::size_t stride) {
+    Scratch scratch;
+    const T* rows = rows_as<T>(x, "X", first, count, scratch);
+    for (std::size_t i = 0; i < count; ++i) std::copy_n(rows + i * n, n, out + i * stride);
+  };
+  const Buffer<double> own_mean = center ? column_means(read, x.rows(), n) : Buffer<double>(n);
+  Basis next;
+  next.patterns_ = patterns_ + x.rows();
+  next.mean_ = own_mean;
+  const double share = static_cast<double>(patterns_) / static_cast<double>(next.patterns_);
+  Buffer<double> removed(n);
+  for (std::size_t j = 0; j < n; ++j) {
+    if (patterns_ > 0) next.mean_[j] += share * (mean_[j] - own_mean[j]);
+    removed[j] = static_cast<double>(next.patterns_) * next.mean_[j] * next.mean_[j];
+  }
+  const std::size_t held = rank() + (center && patterns_ > 0 ? 1 : 0);
+  const auto source = [&](std::size_t first, std::size_t count, double* out, std::size_t stride) {
+    for (; count > 0 && first < held; --count, ++first, out += stride) {
+      const bool gap = first == rank();
+      const double root = std::sqrt(gap ? share * static_cast<double>(x.rows()) : values_[first]);
+      for (std::size_t j = 0; j < n; ++j) {
+        out[j] = root * (gap ? mean_[j] - own_mean[j] : vectors_[first][j]);
+      }
+    }
+    if (count > 0) read(first - held, count, out, stride);
+    for (std::size_t i = 0; center && i < count; ++i) {
+      dense<double>().add_scaled(out + i * stride, -1, own_mean.data(), n);
+    }
+  };
+  {
+    Eigen eigen = spectrum_of(
+        {source, held + x.rows(), n, std::numeric_limits<T>::epsilon(), removed.data()});
+    next.values_ = std::move(eigen.values);
+    next.vectors_ = Matrix<T>::aligned(next.rank(), n);
+    for (std::size_t i = 0; i < next.rank(); ++i)
+      std::copy_n(eigen.vectors[i], n, next.vectors_[i]);
+  }
+  next.derive(center);
+  return next;
+}
+
+template <class T>
+void Basis<T>::derive(bool center) {
+  centred_ = center;
+  rounded_mean_.assign(mean_.begin(), mean_.end());
+  transposed_ = Matrix<T>::aligned(units(), rank());
+  for (std::size_t j = 0; rank() > 0 && j < units(); j += 64) {
+    dense<T>().transpose(vectors_.data() + j, vectors_.stride(), rank(),
+                         std::min<std::size_t>(64, units() - j), transposed_[j],
+                         transposed_.stride());
+  }
+}
+
+template <class T>
+const T* Basis<T>::centred(const T* x, std::size_t rows, Scratch& scratch) const {
+  if (!centred_) return x;
+  const std::size_t n = units();
+  T* copy = scratch.take<T>(rows * n);
+  const T* mean = rounded_mean_.data();
+  for (std::size_t i = 0; i < rows; ++i) {
+    for (std::size_t j = 0; j < n; ++j) copy[i * n + j] = x[i * n + j] - mean[j];
+  }
+  return copy;
+}
+
+template <class T>
+void Basis<T>::project(const T* x, Band band, T* z, std::size_t rows) const {
+  if (band.size() == 0) return;
+  multiply<T>({rows,
+               band.size(),
+               units(),
+               {x, units()},
+               {transposed_.data() + band.first, transposed_.stride()},
+               z,
+               band.size()});
+}
+
+template <class T>
+void Basis<T>::combine(const T* z, Band band, T* x, std::size_t rows, bool with_mean) const {
+  // The mean comes last: a sum that started from a large one would round at each term.
+  if (band.size() == 0) {
+    std::fill_n(x, rows * units(), T(0));
+  } else {
+    multiply<T>({rows,
+                 units(),
+                 band.size(),
+                 {z, band.size()},
+                 {vectors_[band.first], vectors_.stride()},
+                 x,
+                 units()});
+  }
+  for (std::size_t i = 0; with_mean && centred_ && i < rows; ++i) {
+    dense<T>().add_scaled(x + i * units(), 1, rounded_mean_.data(), units());
+  }
+}
+
+template <class T>
+void Basis<T>::complete_rows(const std::int8_t* known, Band band, T* x, std::size_t rows) const {
+  const std::size_t n = units();
+  const std::size_t k = band.size();
+  Buffer<std::size_t> given;
+  for (std::size_t j = 0; j < n; ++j) {
+    if (known[j] != 0) given.push_back(j);
+  }
+  if (given.size() == n) return;
+  Buffer<T> z(rows * k);
+  if (!given.empty() && k > 0) {
+    Buffer<double> roots(k);
+    for (std::size_t i = 0; i < k; ++i) roots[i] = std::sqrt(values_[band.first + i]);
+    const auto source = [&](std::size_t first, std::size_t count, double* out, std::size_t stride) {
+      for (const std::size_t j : std::span(given).subspan(first, count)) {
+        const T* loadings = transposed_[j] + band.first;
+        for (std::size_t i = 0; i < k; ++i) out[i] = roots[i] * loadings[i];
+        for (std::size_t r = 0; r < rows; ++r) out[k + r] = x[r * n + j] - mean_[j];
+        out += stride;
+      }
+    };
+    const Solution fit = least_squares({.rows = given.size(),
+                                        .inputs = k,
+                                        .outputs = rows,
+                                        .source = source,
+                                        .epsilon = std::numeric_limits<T>::epsilon()});
+    for (std::size_t i = 0; i < z.size(); ++i) {
+      z[i] = static_cast<T>(fit.weights[i / k][i % k] * roots[i % k]);
+    }
+  }
+  parallel_ranges(rows, 48, static_cast<double>(z.size() * n), [&](std::size_t r, std::size_t end) {
+    Scratch scratch;
+    T* whole = scratch.take<T>((end - r) * n);
+    combine(z.data() + r * k, band, whole, end - r, true);
+    for (; r < end; ++r, whole += n) {
+      for (std::size_t j = 0; j < n; ++j) x[r * n + j] = known[j] != 0 ? x[r * n + j] : whole[j];
+    }
+  });
+}
+
+template <class T>
+Array Basis<T>::complete(const View& x, const Known& known, Band band) const {
+  constexpr std::size_t most_rows = 512;
+  const std::size_t n = units();
+  Array result = Array::of<T>(x.shape());
+  T* out = result.values<T>().data();
+  convert(x, out);
+  // Neighbours with one mask share a factorisation.
+  Buffer<std::size_t> starts;
+  for (std::size_t r = 0; r < x.rows(); ++r) {
+    if (r % 1024 == 1023) poll();
+    const std::int8_t* mask = known.row(r);
+    for (std::size_t j = 0; j < n; ++j) out[r * n + j] = mask[j] != 0 ? out[r * n + j] : 0;
+    if (r == 0 || r - starts.back() == most_rows || !std::equal(mask, mask + n, known.row(r - 1))) {
+      starts.push_back(r);
+    }
+  }
+  starts.push_back(x.rows());
+  Scratch scratch;
+  values_as<T>(result, "X", scratch);
+  const std::size_t groups = starts.size() - 1;
+  parallel_for(
+      groups, static_cast<double>(n * band.size()) * (1.0 * groups * band.size() + x.rows()),
+      [&](std::size_t g) {
+        complete_rows(known.row(starts[g]), band, out + starts[g] * n, starts[g + 1] - starts[g]);
+      });
+  if (!dense<T>().all_finite(out, result.size()))
+    refuse("the completion of X overflows; rescale it");
+  return result;
+}
+
+template <class T>
+void Basis<T>::persist(Archive& archive, std::size_t n_units, bool center) {
+  archive("n_patterns", patterns_);
+  archive("mean", mean_);
+  archive("eigenvalues", values_);
+  archive("components", vectors_, true);
+  archive.require(patterns_ > 0 && patterns_ >> 62 == 0 && units() == n_units &&
+                      vectors_.rows() == rank() && vectors_.columns() == n_units &&
+                      rank() <= n_units &&
+                      std::ranges::all_of(values_, [](double value) { return value > 0; }),
+                  "components");
+  if (archive.loading()) derive(center);
+}
+
+template class Basis<float>;
+template class Basis<double>;
+
+}  // namespace widrow::detail

@@ -1,0 +1,103 @@
+#include "models/associator/evidence.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace widrow::detail {
+
+// The rows [R, RW'] have the scatter of the data, but for the residual. With a bias, setting each
+// on both sides of the mean gives them its mean as well.
+Evidence Evidence::expanded(bool bias) const {
+  const std::size_t n = rows_.rows();
+  const std::size_t width = means_.size();
+  const std::size_t count = bias ? 2 * n : n;
+  Evidence plain;
+  plain.rows_ = Matrix<double>(count, width);
+  plain.weights_.assign(count, weights_[0] / static_cast<double>(count));
+  multiply_parallel<double>({n,
+                             solved_.rows(),
+                             n,
+                             {rows_.data(), n},
+                             {solved_.data(), 1, n},
+                             plain.rows_.data() + n,
+                             width});
+  const double stretch = std::sqrt(static_cast<double>(n) / weights_[0]);
+  for (std::size_t i = 0; i < n; ++i) {
+    std::copy_n(rows_[i], n, plain.rows_[i]);
+    for (std::size_t j = 0; j < width; ++j) {
+      const double reach = stretch * plain.rows_[i][j];
+      plain.rows_[i][j] = means_[j] + reach;
+      if (bias) plain.rows_[n + i][j] = means_[j] - reach;
+    }
+  }
+  return plain;
+}
+
+Solution Evidence::solve(const LeastSquares& added, Evidence& next) const {
+  const bool reduced = solved_.rows() > 0;
+  const Evidence stand_in = reduced ? expanded(added.bias) : Evidence();
+  const Evidence& earlier = reduced ? stand_in : *this;
+  const std::size_t held = earlier.rows_.rows();
+  const std::size_t width = added.inputs + added.outputs;
+  const auto source = [&](std::size_t first, std::size_t count, double* out, std::size_t stride) {
+    for (; count > 0 && first < held; --count, ++first, out += stride) {
+      std::copy_n(earlier.rows_[first], width, out);
+    }
+    if (count > 0) added.source(first - held, count, out, stride);
+  };
+  LeastSquares all = added;
+  all.rows += held;
+  all.source = source;
+  if (reduced) all.ridge = 0;  // it is in the triangle
+  Buffer<double> weights = earlier.weights_;
+  if (held > 0 || added.weights != nullptr) {
+    weights.resize(all.rows, 1);
+    if (added.weights != nullptr) std::copy_n(added.weights, added.rows, weights.data() + held);
+    all.weights = weights.data();
+  }
+  const double total = all.weights ? std::accumulate(weights.begin(), weights.end(), 0.0)
+                                   : static_cast<double>(all.rows);
+
+  Solution solution = least_squares(all);
+  const Matrix<double>& w = solution.weights;
+  const double length = added.ridge > 0 ? dense<double>().dot(w.data(), w.data(), w.size()) : 0;
+  const double cases = total * static_cast<double>(added.outputs);
+  const double least = floor_ + solution.residual * solution.residual * cases + all.ridge * length;
+  if (reduced) solution.residual = std::sqrt(std::max(0.0, least - added.ridge * length) / cases);
+  if (solution.triangle.rows() > 0) {
+    next.rows_ = std::move(solution.triangle);
+    next.weights_ = {total};
+    next.solved_ = w;
+    next.means_ = solution.means;
+    next.floor_ = std::min(least, std::numeric_limits<double>::max());
+  } else {
+    next.rows_ = Matrix<double>(all.rows, width);
+    source(0, all.rows, next.rows_.data(), width);
+    weights.resize(all.rows, 1);
+    next.weights_ = std::move(weights);
+  }
+  return solution;
+}
+
+void Evidence::persist(Archive& archive, std::size_t inputs, std::size_t outputs) {
+  archive.nested("evidence", [&] {
+    if (archive.loading() ? !archive.has("rows") : !*this) return;
+    archive("rows", rows_);
+    archive("weights", weights_);
+    const bool reduced = archive.loading() ? archive.has("solved") : solved_.rows() > 0;
+    archive.require(weights_.size() == (reduced ? 1 : rows_.rows()) && !weights_.empty() &&
+                        std::ranges::min(weights_) >= 0 && std::ranges::max(weights_) > 0,
+                    "weights");
+    archive.require(rows_.columns() == inputs + (reduced ? 0 : outputs), "rows");
+    if (!reduced) return;
+    archive("solved", solved_);
+    archive("means", means_);
+    archive("floor", floor_);
+    archive.require(rows_.rows() == inputs && solved_.rows() == outputs &&
+                        solved_.columns() == inputs && means_.size() == inputs + outputs,
+                    "solved");
+  });
+}
+
+}  // namespace widrow::detail

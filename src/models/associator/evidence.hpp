@@ -1,0 +1,31 @@
+#pragma once
+
+#include "io/archive.hpp"
+#include "models/linalg/least_squares.hpp"
+
+namespace widrow::detail {
+
+/// What least squares must keep of the rows so far in order to add more: the rows themselves while
+/// they are fewer than the inputs, and then a triangle that does not grow.
+class Evidence {
+ public:
+  explicit operator bool() const { return rows_.rows() > 0; }
+
+  /// Solves for these rows together with the earlier ones, and keeps them all in `next`.
+  [[nodiscard]] Solution solve(const LeastSquares& added, Evidence& next) const;
+
+  void persist(Archive& archive, std::size_t inputs, std::size_t outputs);
+
+ private:
+  /// Weighted rows whose sum of squared errors differs from the earlier rows' by `floor_` only.
+  [[nodiscard]] Evidence expanded(bool bias) const;
+
+  /// The rows [a, b], or once `solved_` is set, Solution::triangle.
+  Matrix<double> rows_;
+  Buffer<double> weights_;  ///< Of the rows, or their total.
+  Matrix<double> solved_;
+  Buffer<double> means_;
+  double floor_ = 0;  ///< The sum that `solved_` minimises, ridge included.
+};
+
+}  // namespace widrow::detail

@@ -1,0 +1,217 @@
+// LinearAssociator.
+#include <cmath>
+
+#include "models/associator/cosine.hpp"
+#include "models/associator/evidence.hpp"
+#include "models/associator/patterns.hpp"
+#include "models/associator/widrow_hoff.hpp"
+
+namespace widrow::detail {
+namespace {
+
+using enum AssociatorRule;
+
+/// Whether some column's mean dwarfs its spread, so that W x and the bias would cancel.
+template <class T>
+bool far_from_origin(const Examples<T>& data, const Buffer<double>& means) {
+  constexpr double dwarfs = 16;
+  Buffer<double> spread(data.inputs);
+  for (std::size_t i = 0; i < std::min<std::size_t>(data.rows, 32); ++i) {
+    for (std::size_t j = 0; j < data.inputs; ++j) {
+      spread[j] += std::abs(data.x[i * data.inputs + j] - means[j]) / 32;
+    }
+  }
+  return !std::equal(spread.begin(), spread.end(), means.begin(),
+                     [](double s, double mean) { return std::abs(mean) <= dwarfs * s; });
+}
+
+template <class T>
+class LinearAssociatorImpl : public Supervised<T> {
+ public:
+  [[nodiscard]] std::unique_ptr<Impl> clone() const override {
+    return std::make_unique<LinearAssociatorImpl>(*this);
+  }
+  void configure(std::string_view options) override {
+    options_ = parse_options<LinearAssociatorOptions>(options);
+  }
+
+  void learn(const Examples<T>& data, const Session& session) override {
+    if (options_.rule == pinv) return solve(data);
+    if (options_.rule == hebb) return add_products(data);
+    const auto options = DeltaOptions::of(options_, options_.bias);
+    LinearMap<T> fresh = this->fitted ? LinearMap<T>() : blank(data);
+    auto plan = WidrowHoff<T>::plan(this->fitted ? map_ : fresh, data, options);
+    if (!this->fitted) adopt(std::move(fresh), data.flat);
+    delta_.run(std::move(plan), map_, data, options, data.outputs, this->report, session);
+  }
+
+  void assign(const Inputs& arrays, std::string_view arguments) override {
+    parse_options<NoOptions>(arguments);
+    if (arrays.find("bias")) expect_learned_bias();
+    adopt(LinearMap<T>::from(arrays), arrays.at("weights").rank() == 1);
+  }
+
+  void predict_rows(const T* x, T* y, std::size_t rows) const override { map_.apply(x, y, rows); }
+  [[nodiscard]] double row_work() const override { return static_cast<double>(map_.matrix.size()); }
+
+  [[nodiscard]] Results call(std::string_view operation, const Inputs& arrays,
+                             std::string_view arguments) const override {
+    if (operation == "cosines") return cosines(arrays);
+    if (operation == "weights_at") return weights_at(parse_options<Steps>(arguments).t.value_or(0));
+    return Impl::call(operation, arrays, arguments);
+  }
+
+  [[nodiscard]] std::vector<std::string> array_names() const override {
+    if (!iterative()) return {"weights", "bias"};
+    return {"weights", "bias", "learning_rate"};
+  }
+  [[nodiscard]] Array array(std::string_view name) const override {
+    if (name != "learning_rate") return map_.array(name);
+    return Array::scalar(
+        rate_at(options_.learning_rate, this->report.epochs, delta_.automatic_rate()));
+  }
+  void set_array(std::string_view name, const View& values) override {
+    if (name == "learning_rate") return Impl::set_array(name, values);
+    if (name == "bias") expect_learned_bias();
+    map_.set_array(name, values);
+    evidence_ = {};
+  }
+
+  void persist(Archive& archive) override {
+    this->persist_shape(archive);
+    map_.persist(archive, this->inputs, this->outputs);
+    evidence_.persist(archive, this->inputs, this->outputs);
+    if (iterative()) delta_.persist(archive, this->inputs + (options_.bias ? 1 : 0), this->outputs);
+  }
+
+ private:
+  [[nodiscard]] bool iterative() const {
+    return options_.rule == widrow_hoff || options_.rule == batch;
+  }
+
+  void expect_learned_bias() const {
+    if (iterative() && !options_.bias) refuse("a Widrow-Hoff rule needs bias=True to hold a bias");
+  }
+
+  /// Zero weights, behind the model's scaler or a new one.
+  [[nodiscard]] LinearMap<T> blank(const Examples<T>& data) const {
+    LinearMap<T> map(data.inputs, data.outputs);
+    if (options_.scale && this->fitted) {
+      map.scaler = map_.scaler;
+    } else if (options_.scale) {
+      map.scaler.fit(data.x, data.rows, data.inputs, data.weights, options_.bias);
+    }
+    return map;
+  }
+
+  void adopt(LinearMap<T> map, bool one_dimension) {
+    if (!dense<T>().all_finite(map.matrix.data(), map.matrix.size())) {
+      refuse("the weights for this data overflow the model's type; rescale X or y");
+    }
+    map_ = std::move(map);
+    if (this->fitted) return;
+    delta_.start(this->report.seed);
+    this->adopt_shape(map_.inputs(), map_.outputs(), one_dimension);
+  }
+
+  void add_products(const Examples<T>& data) {
+    LinearMap<T> map = this->fitted ? map_ : blank(data);
+    Scratch scratch;
+    T* weighted = data.weights != nullptr ? scratch.take<T>(data.rows * data.outputs) : nullptr;
+    for (std::size_t i = 0; weighted != nullptr && i < data.rows * data.outputs; ++i) {
+      weighted[i] = data.y[i] * data.weights[i / data.outputs];
+    }
+    map.add_outer(data.x, weighted != nullptr ? weighted : data.y, data.rows, options_.bias);
+    adopt(std::move(map), data.flat);
+  }
+
+  void solve(const Examples<T>& data) {
+    if (this->fitted && !evidence_) {
+      refuse(
+          "rule=\"pinv\" cannot add rows to weights that were given; call fit, or use "
+          "rule=\"widrow_hoff\"");
+    }
+    LinearMap<T> map = blank(data);
+    const PatternRows<T> rows{data, map.scaler, false, false};
+    const Buffer<double> weights(data.weights, data.weights + (data.weights ? data.rows : 0));
+    Evidence next;
+    const Solution solution = evidence_.solve({.rows = data.rows,
+                                               .inputs = data.inputs,
+                                               .outputs = data.outputs,
+                                               .source = rows,
+                                               .weights = data.weights ? weights.data() : nullptr,
+                                               .ridge = options_.ridge,
+                                               .bias = options_.bias,
+                                               .epsilon = std::numeric_limits<T>::epsilon()},
+                                              next);
+    map.write(solution.weights.data(), solution.weights.stride(), data.inputs);
+    Buffer<double> lag(solution.means.begin(), solution.means.begin() + data.inputs);
+    if (options_.bias && !map.scaler && far_from_origin(data, lag)) {
+      map.scaler = Scaler<T>(Buffer<T>(lag.begin(), lag.end()), Buffer<T>(data.inputs, 1));
+      for (std::size_t i = 0; i < data.inputs; ++i) lag[i] -= map.scaler.offset()[i];
+    }
+    for (std::size_t j = 0; options_.bias && j < data.outputs; ++j) {
+      const double at_mean = dense<double>().dot(solution.weights[j], lag.data(), data.inputs);
+      map.bias(j) = static_cast<T>(solution.means[data.inputs + j] - at_mean);
+    }
+    adopt(std::move(map), data.flat);
+    evidence_ = std::move(next);
+    this->report.rank = solution.rank;
+    this->report.condition = solution.condition;
+    this->report.residual = solution.residual;
+  }
+
+  [[nodiscard]] Results cosines(const Inputs& arrays) const {
+    arrays.allow({"X", "y"});
+    const View& x = this->patterns(arrays);
+    const View& y = arrays.at("y");
+    const std::size_t width = this->outputs;
+    expect_targets(y, "y", x.rows());
+    if (y.columns() != width) expect_shape(y, "y", {x.rows(), width});
+    Array result = Array::of<T>({x.rows()});
+    T* out = result.values<T>().data();
+    for_row_blocks<T>(x, "X", row_work(), [&](const T* block, std::size_t first, std::size_t rows) {
+      Scratch scratch;
+      const T* targets = rows_as<T>(y, "y", first, rows, scratch);
+      T* responses = scratch.take<T>(rows * width);
+      map_.apply(block, responses, rows);
+      for (std::size_t i = 0; i < rows; ++i) {
+        out[first + i] = cosine(responses + i * width, targets + i * width, width);
+        if (std::isnan(out[first + i])) refuse("the response to row ", first + i, " overflows");
+      }
+    });
+    return {"result", std::move(result)};
+  }
+
+  [[nodiscard]] Results weights_at(std::size_t steps) const {
+    if (!delta_.moments()) {
+      refuse(
+          "weights_at is the closed form of rule=\"batch\"; fit with that rule first, and "
+          "max_epochs=0 if you need nothing else");
+    }
+    const double rate = constant_rate(options_.learning_rate, delta_.automatic_rate());
+    const Matrix<double> w = delta_.moments().weights_at(steps, rate);
+    LinearMap<T> map(this->inputs, this->outputs);
+    map.scaler = map_.scaler;
+    map.write(w.data(), w.stride(), w.columns());
+    if (!dense<T>().all_finite(map.matrix.data(), map.matrix.size())) {
+      fail(Failure::diverged, "the batch rule has diverged by step ", steps,
+           "; lower learning_rate");
+    }
+    Results results("result", map.array("weights"));
+    if (options_.bias) results.add("bias", map.array("bias"));
+    return results;
+  }
+
+  LinearAssociatorOptions options_;
+  LinearMap<T> map_;
+  Evidence evidence_;
+  WidrowHoff<T> delta_;
+};
+
+const Registration<LinearAssociatorOptions, LinearAssociatorImpl<float>,
+                   LinearAssociatorImpl<double>>
+    registered("LinearAssociator");
+
+}  // namespace
+}  // namespace widrow::detail

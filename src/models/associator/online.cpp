@@ -1,0 +1,101 @@
+#include "models/associator/online.hpp"
+
+#include "models/linalg/lesson.hpp"
+
+namespace widrow::detail {
+namespace {
+
+/// A block's Gram matrix costs its size times the inputs a pattern, and its sequential pass its
+/// size times the outputs. Both stay a small share of the two products.
+std::size_t block_size(std::size_t inputs, std::size_t outputs, std::size_t patterns) {
+  const std::size_t side = std::min(inputs, outputs);
+  return patterns < 4 ? 1 : side < 96 ? 12 : side < 384 ? 24 : 48;
+}
+
+template <class T>
+void learn_as_units(LinearMap<T>& map, const kernels::Sequence<T>& lesson, double* squares) {
+  teach_units<T>(
+      {map.matrix.data(), map.inputs(), map.outputs(), map.matrix.stride()}, lesson, true,
+      [&](const auto& units, const auto& part, std::size_t first, std::size_t /*t*/, T* work) {
+        Scratch scratch;
+        T* own = scratch.take<T>(units.outputs);
+        std::fill_n(own, units.outputs, T(0));
+        kernels::use<kernels::Linear<T>>().learn_units(units, part, own, work);
+        for (std::size_t j = 0; j < units.outputs; ++j) squares[first + j] += own[j];
+      });
+}
+
+/// Copies one block's patterns to `x`, each followed by a 1, and forms their Gram matrix.
+template <class T>
+void gather(const LinearMap<T>& map, const kernels::Sequence<T>& lesson, std::size_t first,
+            std::size_t count, const kernels::Blocks<T>& blocks, T* x, T* gram) {
+  const std::size_t n = map.inputs();
+  for (std::size_t t = 0; t < count; ++t) {
+    const T* row = lesson.x + lesson.order[first + t] * n;
+    __builtin_prefetch(lesson.x + lesson.order[std::min(first + t + 8, lesson.count - 1)] * n);
+    T* to = x + t * blocks.x_row;
+    map.scaler ? map.scaler.apply(row, to, 1) : static_cast<void>(std::copy_n(row, n, to));
+    to[n] = 1;
+  }
+  if (count == 1) return;
+  multiply<T>(
+      {count, count, blocks.inputs, {x, blocks.x_row}, {x, 1, blocks.x_row}, gram, blocks.size});
+}
+
+template <class T>
+void learn_in_blocks(LinearMap<T>& map, const kernels::Sequence<T>& lesson, double* squares) {
+  constexpr std::size_t strip = kernels::Linear<T>::strip;
+  const std::size_t inputs = map.inputs();
+  const std::size_t outputs = map.outputs();
+  const std::size_t size = block_size(inputs, outputs, lesson.count);
+  // The patterns gathered at a time: enough to repay copying a strip of weights in and out.
+  const std::size_t most = std::min(lesson.count, inputs > 8192 ? 2 * size : 384);
+  const std::size_t pitch = padded<T>(inputs + 1) | 64 / sizeof(T);  // off a power of two
+  Scratch outer;
+  T* x = outer.take<T>(most * pitch);
+  T* grams = outer.take<T>(most * size);
+  const kernels::Blocks<T> blocks{x, pitch, inputs + (lesson.bias ? 1 : 0), size, grams};
+  for (std::size_t start = 0; start < lesson.count; start += most) {
+    poll();
+    const std::size_t count = std::min(most, lesson.count - start);
+    const auto per_output = static_cast<double>(2 * count * inputs);
+    parallel_ranges(count, size, per_output * static_cast<double>(size + 16),
+                    [&](std::size_t t, std::size_t end) {
+                      gather(map, lesson, start + t, end - t, blocks, x + t * pitch,
+                             grams + t * size);
+                    });
+    parallel_ranges(outputs, size == 1 ? 16 * strip : strip,
+                    per_output * static_cast<double>(outputs),
+                    [&](std::size_t first, std::size_t last) {
+                      const std::size_t width = padded<T>(last - first);
+                      Scratch scratch;
+                      T* own = scratch.take<T>(width);
+                      T* work = scratch.take<T>((blocks.inputs + size) * strip + width);
+                      std::fill_n(own, width, T(0));
+                      kernels::Sequence<T> part = lesson;
+                      part.y += first;
+                      part.order += start;
+                      part.count = count;
+                      kernels::use<kernels::Linear<T>>().learn_blocks(
+                          map.matrix.data() + first, map.matrix.stride(), last - first, part,
+                          blocks, own, work);
+                      for (std::size_t j = first; j < last; ++j) squares[j] += own[j - first];
+                    });
+  }
+}
+
+}  // namespace
+
+template <class T>
+double learn_online(LinearMap<T>& map, const kernels::Sequence<T>& lesson) {
+  Scratch scratch;
+  auto* squares = scratch.take<double>(map.outputs());
+  std::fill_n(squares, map.outputs(), 0.0);
+  map.as_units() ? learn_as_units(map, lesson, squares) : learn_in_blocks(map, lesson, squares);
+  return std::accumulate(squares, squares + map.outputs(), 0.0);
+}
+
+template double learn_online(LinearMap<float>&, const kernels::Sequence<float>&);
+template double learn_online(LinearMap<double>&, const kernels::Sequence<double>&);
+
+}  // namespace widrow::detail

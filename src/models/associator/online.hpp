@@ -1,0 +1,12 @@
+#pragma once
+
+#include "models/linalg/linear_map.hpp"
+
+namespace widrow::detail {
+
+/// Equation 2.6 for each pattern of the lesson in turn. Returns the weighted sum of the squared
+/// errors, each as it was when its pattern came.
+template <class T>
+double learn_online(LinearMap<T>& map, const kernels::Sequence<T>& lesson);
+
+}  // namespace widrow::detail

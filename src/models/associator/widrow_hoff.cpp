@@ -1,0 +1,160 @@
+#include "models/associator/widrow_hoff.hpp"
+
+#include <cmath>
+
+#include "models/associator/online.hpp"
+#include "models/associator/patterns.hpp"
+#include "models/linalg/lesson.hpp"
+
+namespace widrow::detail {
+namespace {
+
+constexpr double automatic_goal = 1e-8;
+/// An error this many times what the first weights could give has diverged.
+constexpr double runaway = 1e6;
+/// Below this share of |G|^2, an error found from the moments is rounding, and reads as 0.
+constexpr double unresolved = 1e-13;
+
+/// Whether no input of any row that counts differs from zero.
+template <class T>
+bool silent(const Examples<T>& data) {
+  for (std::size_t i = 0; i < data.rows * data.inputs; ++i) {
+    if (data.x[i] != 0 && (!data.weights || data.weights[i / data.inputs] > 0)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+double constant_rate(const LearningRate& rate, double automatic) {
+  if (!std::holds_alternative<Auto>(rate) && !std::holds_alternative<double>(rate)) {
+    refuse("the closed form needs a constant learning_rate, or \"auto\"; this one is a schedule");
+  }
+  return rate_at(rate, 0, automatic);
+}
+
+template <class T>
+auto WidrowHoff<T>::plan(const LinearMap<T>& map, const Examples<T>& data,
+                         const DeltaOptions& options) -> Plan {
+  Plan plan;
+  if (options.online && !std::holds_alternative<Auto>(options.learning_rate)) return plan;
+  if (!options.online) {
+    plan.moments = Moments(PatternRows<T>{data, map.scaler, options.bias, true}, data.rows,
+                           data.inputs + (options.bias ? 1 : 0), data.outputs);
+  }
+  // The online rate is far inside its own bound, so a rough eigenvalue serves it.
+  const double tolerance = options.online ? 1e-2 : sizeof(T) == 4 ? 1e-6 : 1e-12;
+  plan.largest_eigenvalue = plan.moments && plan.moments.summed()
+                                ? plan.moments.largest_eigenvalue(tolerance)
+                                : largest_correlation(data, map.scaler, options.bias, tolerance);
+  if (!std::isnormal(static_cast<T>(1 / plan.largest_eigenvalue)) && !silent(data)) {
+    refuse("X is too far from 1 in size for a learning rate to be held; rescale it");
+  }
+  return plan;
+}
+
+template <class T>
+double WidrowHoff<T>::batch_step(LinearMap<T>& map, const Examples<T>& data, bool bias, double rate,
+                                 double targets) const {
+  Scratch scratch;
+  if (!moments_.summed()) {
+    const std::size_t size = data.rows * data.outputs;
+    T* errors = scratch.take<T>(size);
+    const double squares = squared_errors(map, data, errors);
+    for (std::size_t i = 0; i < size; ++i) errors[i] *= static_cast<T>(rate);
+    map.add_outer(data.x, errors, data.rows, bias);
+    return squares;
+  }
+  const std::size_t n = data.inputs + (bias ? 1 : 0);
+  auto* w = scratch.take<double>(data.outputs * n);
+  map.read(w, n, n);
+  const double squares = targets - moments_.step(w, rate);
+  map.write(w, n, n);
+  return squares < unresolved * targets ? 0 : squares;
+}
+
+template <class T>
+void WidrowHoff<T>::run(Plan plan, LinearMap<T>& map, const Examples<T>& data,
+                        const DeltaOptions& options, std::size_t outputs, Report& report,
+                        const Session& session) {
+  moments_ = std::move(plan.moments);
+  if (plan.largest_eigenvalue > 0) automatic_rate_ = 1 / plan.largest_eigenvalue;
+  const double cases = total_weight(data) * static_cast<double>(outputs);
+  const double targets = sum_of_squares(data.y, data.rows, data.outputs, data.weights);
+  StoppingRule rule{options.max_epochs, std::nullopt, options.patience};
+  if (options.tol) {
+    const double* given = std::get_if<double>(&*options.tol);
+    rule.tol = given != nullptr ? *given : automatic_goal * targets / cases;
+  }
+
+  const std::size_t size = map.matrix.size();
+  Scratch scratch;
+  T* before = scratch.take<T>(size);
+  const std::span order(scratch.take<std::uint32_t>(data.rows), data.rows);
+  std::copy_n(map.matrix.data(), size, before);
+  // The first weights' own error is worked out only if the first epoch does worse than zeros.
+  double limit = runaway * targets;
+  bool settled = false;
+  const auto restore = [&] { std::copy_n(before, size, map.matrix.data()); };
+  const auto diverged = [&](double squares) {
+    if (!std::isfinite(squares) || !dense<T>().all_finite(map.matrix.data(), size)) return true;
+    if (!settled && (data.rows == 1 || !options.online)) {
+      limit = std::max(limit, runaway * squares);  // this is the first weights' error
+    } else if (!settled && squares > targets) {
+      Scratch inner;
+      T* after = inner.take<T>(size);
+      std::copy_n(map.matrix.data(), size, after);
+      restore();
+      limit = std::max(limit, runaway * squared_errors(map, data));
+      std::copy_n(after, size, map.matrix.data());
+    }
+    settled = true;
+    return squares > limit;
+  };
+  const auto epoch = [&]() -> Epoch {
+    const double rate = rate_at(options.learning_rate, report.epochs, automatic_rate_);
+    if (settled) std::copy_n(map.matrix.data(), size, before);
+    Stream stream = stream_;
+    try {
+      if (options.online) next_order(order, options.shuffle, stream);
+      const double squares =
+          options.online ? learn_online(map, lesson_of(data, map.scaler, order, rate, options.bias))
+                         : batch_step(map, data, options.bias, rate, targets);
+      if (!diverged(squares)) {
+        stream_ = stream;
+        return {squares / cases, rate};
+      }
+    } catch (...) {
+      restore();
+      throw;
+    }
+    restore();
+    return {NAN};
+  };
+  epochs_.run(
+      report, session, rule, epoch, [&] { return squared_errors(map, data) / cases; },
+      []() -> std::string {
+        return "Noisy targets may allow no less; rule=\"pinv\" gives the limit at once";
+      });
+
+  if (options.online || report.errors.empty()) return;
+  const double rate = rate_at(options.learning_rate, report.epochs, automatic_rate_);
+  if (rate * plan.largest_eigenvalue > 2) {
+    report.warnings.push_back(message("the weights are diverging: learning_rate=", rate,
+                                      " is above the bound ", 2 / plan.largest_eigenvalue));
+  }
+}
+
+template <class T>
+void WidrowHoff<T>::persist(Archive& archive, std::size_t inputs, std::size_t outputs) {
+  moments_.persist(archive, inputs, outputs);
+  archive("automatic_rate", automatic_rate_);
+  archive.require(automatic_rate_ > 0, "automatic_rate");
+  archive("stream", stream_);
+  epochs_.persist(archive);
+}
+
+template class WidrowHoff<float>;
+template class WidrowHoff<double>;
+
+}  // namespace widrow::detail

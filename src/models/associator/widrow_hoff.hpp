@@ -1,0 +1,68 @@
+#pragma once
+
+#include "models/associator/moments.hpp"
+#include "models/associator/options.hpp"
+#include "models/common/supervised.hpp"
+#include "models/linalg/linear_map.hpp"
+
+namespace widrow::detail {
+
+/// The options that the two associators give the Widrow-Hoff rules.
+struct DeltaOptions {
+  bool online;
+  bool bias;
+  const LearningRate& learning_rate;
+  std::size_t max_epochs;
+  AssociatorGoal tol;
+  std::optional<std::size_t> patience;
+  bool shuffle;
+
+  template <class Options>
+  static DeltaOptions of(const Options& o, bool bias) {
+    return {o.rule == AssociatorRule::widrow_hoff,
+            bias,
+            o.learning_rate,
+            o.max_epochs,
+            o.tol,
+            o.patience,
+            o.shuffle};
+  }
+};
+
+/// The online and batch Widrow-Hoff rules, with what they keep between calls.
+template <class T>
+class WidrowHoff {
+ public:
+  /// What a call works out from its data before it changes anything.
+  struct Plan {
+    Moments moments;
+    double largest_eigenvalue = 0;
+  };
+  static Plan plan(const LinearMap<T>& map, const Examples<T>& data, const DeltaOptions& options);
+
+  void start(std::uint64_t seed) { stream_ = Stream(seed, 0); }
+  /// Errors are means over `outputs` outputs, which may be more than the map has.
+  void run(Plan plan, LinearMap<T>& map, const Examples<T>& data, const DeltaOptions& options,
+           std::size_t outputs, Report& report, const Session& session);
+
+  /// Of the latest call's data; empty for the online rule.
+  [[nodiscard]] const Moments& moments() const { return moments_; }
+  /// What "auto" stood for in the latest call that needed it.
+  [[nodiscard]] double automatic_rate() const { return automatic_rate_; }
+
+  void persist(Archive& archive, std::size_t inputs, std::size_t outputs);
+
+ private:
+  double batch_step(LinearMap<T>& map, const Examples<T>& data, bool bias, double rate,
+                    double targets) const;
+
+  Moments moments_;
+  double automatic_rate_ = 1;
+  Stream stream_;
+  Epochs epochs_;
+};
+
+/// The rate of equation 2.8, which must not change between epochs.
+double constant_rate(const LearningRate& rate, double automatic);
+
+}  // namespace widrow::detail

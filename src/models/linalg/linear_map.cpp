@@ -1,0 +1,207 @@
+#include "models/linalg/linear_map.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "models/common/checks.hpp"
+#include "models/common/coding.hpp"
+#include "support/threads.hpp"
+
+namespace widrow::detail {
+namespace {
+
+/// Dot products suit long rows with few outputs; a matrix product needs a vector of outputs.
+bool suits_units(std::size_t inputs, std::size_t outputs) {
+  return outputs < 4 || (outputs < 16 && inputs > 8 * outputs);
+}
+
+/// to (rows, columns) = `from`, in tiles that keep a transposition within the cache.
+template <class S, class D>
+void copy_strided(kernels::Strided<S> from, std::size_t rows, std::size_t columns, D* to,
+                  std::size_t to_row) {
+  constexpr std::size_t side = 16;
+  for (std::size_t i = 0; from.column == 1 && i < rows; ++i) {
+    std::copy_n(from.data + i * from.row, columns, to + i * to_row);
+  }
+  for (std::size_t i = 0; from.column != 1 && i < rows; i += side) {
+    const std::size_t count = std::min(side, rows - i);
+    if constexpr (std::is_same_v<S, D>) {
+      dense<S>().transpose(from.data + i, from.column, columns, count, to + i * to_row, to_row);
+    } else {
+      for (std::size_t j = 0; j < columns; ++j) {
+        for (std::size_t r = i; r < i + count; ++r) {
+          to[r * to_row + j] = static_cast<D>(from.data[r + j * from.column]);
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+
+template <class T>
+LinearMap<T>::LinearMap(std::size_t n_inputs, std::size_t n_outputs, bool units)
+    : inputs_(n_inputs), outputs_(n_outputs), as_units_(units || suits_units(inputs_, outputs_)) {
+  require_memory(sizeof(T) * static_cast<double>(inputs_) * static_cast<double>(outputs_),
+                 "the matrix of weights", "use fewer inputs or outputs");
+  matrix = as_units_ ? Matrix<T>::aligned(outputs_, inputs_ + 1)
+                     : Matrix<T>::aligned(inputs_ + 1, outputs_);
+}
+
+template <class T>
+LinearMap<T> LinearMap<T>::from(const Inputs& arrays, bool units) {
+  arrays.allow({"weights", "bias"});
+  const View weights = as_rows(arrays.at("weights"));
+  expect_matrix(weights, "weights");
+  LinearMap map(weights.columns(), weights.rows(), units);
+  map.set_array("weights", weights);
+  if (const View& bias = arrays.find("bias")) map.set_array("bias", bias);
+  return map;
+}
+
+template <class T>
+void LinearMap<T>::apply(const T* x, T* y, std::size_t rows) const {
+  Scratch scratch;
+  x = scaler.apply(x, rows, scratch);
+  if (as_units_) {
+    kernels::use<kernels::Linear<T>>().sums({matrix.data(), inputs_, outputs_, matrix.stride()}, x,
+                                            y, rows);
+  } else {
+    multiply<T>({rows,
+                 outputs_,
+                 inputs_,
+                 {x, inputs_},
+                 {matrix.data(), matrix.stride()},
+                 y,
+                 outputs_,
+                 matrix[inputs_]});
+  }
+}
+
+template <class T>
+void LinearMap<T>::add_outer(const T* x, const T* d, std::size_t rows, bool with_bias) {
+  // With few outputs the product reads down the columns of x, so a block must stay in the cache.
+  const std::size_t block = as_units_ ? 16 + 16384 / inputs_ : 1024;
+  T* w = matrix.data();
+  const std::size_t stride = matrix.stride();
+  for (std::size_t first = 0; first < rows; first += block) {
+    poll();
+    const std::size_t count = std::min(block, rows - first);
+    Scratch scratch;
+    const T* f = scaler.apply(x + first * inputs_, count, scratch);
+    const T* g = d + first * outputs_;
+    if (as_units_) {
+      multiply_parallel<T>(
+          {outputs_, inputs_, count, {g, 1, outputs_}, {f, inputs_}, w, stride, w, stride});
+    } else {
+      multiply_parallel<T>(
+          {inputs_, outputs_, count, {f, 1, inputs_}, {g, outputs_}, w, stride, w, stride});
+    }
+    for (std::size_t i = 0; with_bias && i < count; ++i) {
+      for (std::size_t j = 0; j < outputs_; ++j) bias(j) += g[i * outputs_ + j];
+    }
+  }
+}
+
+template <class T>
+template <class U>
+void LinearMap<T>::read(U* to, std::size_t stride, std::size_t columns) const {
+  const std::size_t row = as_units_ ? matrix.stride() : 1;
+  const std::size_t column = as_units_ ? 1 : matrix.stride();
+  copy_strided<T>({matrix.data(), row, column}, outputs_, columns, to, stride);
+}
+
+template <class T>
+template <class U>
+void LinearMap<T>::write(const U* from, std::size_t stride, std::size_t columns) {
+  if (as_units_) {
+    copy_strided<U>({from, stride}, outputs_, columns, matrix.data(), matrix.stride());
+  } else {
+    copy_strided<U>({from, 1, stride}, columns, outputs_, matrix.data(), matrix.stride());
+  }
+}
+
+template <class T>
+Matrix<double> LinearMap<T>::folded() const {
+  Matrix<double> w(outputs_, inputs_ + 1);
+  read(w.data(), w.stride(), inputs_ + 1);
+  for (std::size_t j = 0; scaler && j < outputs_; ++j) {
+    for (std::size_t i = 0; i < inputs_; ++i) {
+      w[j][i] *= scaler.factor()[i];
+      w[j][inputs_] -= w[j][i] * scaler.offset()[i];
+    }
+  }
+  return w;
+}
+
+template <class T>
+Array LinearMap<T>::array(std::string_view name) const {
+  const bool weights = name == "weights";
+  Array result = Array::of<T>(weights ? Shape{outputs_, inputs_} : Shape{outputs_});
+  T* to = result.values<T>().data();
+  if (weights && !scaler) {
+    read(to, inputs_, inputs_);
+  } else {
+    const Matrix<double> w = folded();
+    const std::size_t columns = weights ? inputs_ : 1;
+    copy_strided<double>({w.data() + (weights ? 0 : inputs_), w.stride()}, outputs_, columns, to,
+                         columns);
+  }
+  return result;
+}
+
+template <class T>
+void LinearMap<T>::set_array(std::string_view name, const View& values) {
+  const bool weights = name == "weights";
+  const View given = weights ? as_rows(values) : values;
+  if (weights || outputs_ > 1 || given.rank() > 0) {
+    expect_shape(given, name, weights ? Shape{outputs_, inputs_} : Shape{outputs_});
+  }
+  Scratch scratch;
+  const T* from = values_as<T>(given, name, scratch);
+  Matrix<double> w = folded();
+  const std::size_t columns = weights ? inputs_ : 1;
+  copy_strided<T>({from, columns}, outputs_, columns, w.data() + (weights ? 0 : inputs_),
+                  w.stride());
+  for (std::size_t j = 0; scaler && j < outputs_; ++j) {
+    for (std::size_t i = 0; i < inputs_; ++i) {
+      w[j][inputs_] += w[j][i] * scaler.offset()[i];
+      w[j][i] /= scaler.factor()[i];
+    }
+    const auto fits = [](double value) { return std::isfinite(static_cast<T>(value)); };
+    if (!std::all_of(w[j], w[j] + inputs_ + 1, fits)) refuse(name, " is too large for this model");
+  }
+  write(w.data(), w.stride(), inputs_ + 1);
+}
+
+template <class T>
+void LinearMap<T>::persist(Archive& archive, std::size_t n_inputs, std::size_t n_outputs,
+                           bool units) {
+  if (archive.loading()) {
+    const View weights = archive.get("weights", dtype_of<T>(), 2);
+    const View biases = archive.get("bias", dtype_of<T>(), 1);
+    archive.require(weights.shape() == Shape{n_outputs, n_inputs} && biases.rows() == n_outputs,
+                    "weights");
+    *this = LinearMap(n_inputs, n_outputs, units);
+    Scratch scratch;
+    write(values_as<T>(weights, "weights", scratch), inputs_, inputs_);
+    const T* values = values_as<T>(biases, "bias", scratch);
+    for (std::size_t j = 0; j < outputs_; ++j) bias(j) = values[j];
+  } else {
+    const View all = as_units_ ? matrix.view() : matrix.transposed_view();
+    archive.put("weights", {all.data(), all.dtype(), {outputs_, inputs_}, all.strides()});
+    archive.put("bias", {&bias(0), all.dtype(), {outputs_}, {all.strides()[0]}});
+  }
+  scaler.persist(archive, "x_scale", n_inputs);
+}
+
+template class LinearMap<float>;
+template class LinearMap<double>;
+template void LinearMap<float>::read(double*, std::size_t, std::size_t) const;
+template void LinearMap<float>::read(float*, std::size_t, std::size_t) const;
+template void LinearMap<double>::read(double*, std::size_t, std::size_t) const;
+template void LinearMap<float>::write(const double*, std::size_t, std::size_t);
+template void LinearMap<float>::write(const float*, std::size_t, std::size_t);
+template void LinearMap<double>::write(const double*, std::size_t, std::size_t);
+
+}  // namespace widrow::detail

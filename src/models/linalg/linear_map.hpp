@@ -1,0 +1,54 @@
+#pragma once
+
+#include "kernels/linear.hpp"
+#include "models/common/scaler.hpp"
+
+namespace widrow::detail {
+
+/// y = W scaler(x) + bias, with W laid out for speed. The layout, and so the order of each sum,
+/// follows from the shape alone.
+template <class T>
+class LinearMap {
+ public:
+  LinearMap() = default;
+  /// Zeros. `units` forces the layout of kernels::Units.
+  LinearMap(std::size_t n_inputs, std::size_t n_outputs, bool units = false);
+  /// from_weights: "weights" (outputs, inputs) or (inputs), and "bias" if it is given.
+  static LinearMap from(const Inputs& arrays, bool units = false);
+
+  [[nodiscard]] std::size_t inputs() const { return inputs_; }
+  [[nodiscard]] std::size_t outputs() const { return outputs_; }
+  /// `matrix` is (outputs, inputs + 1) if true, otherwise its transpose. The biases come last.
+  [[nodiscard]] bool as_units() const { return as_units_; }
+  T& bias(std::size_t j) { return as_units_ ? matrix[j][inputs_] : matrix[inputs_][j]; }
+
+  /// On the calling thread.
+  void apply(const T* x, T* y, std::size_t rows) const;
+  /// W += d' scaler(x) for d (rows, outputs), and the same with an input of 1 if `with_bias`.
+  void add_outer(const T* x, const T* d, std::size_t rows, bool with_bias);
+
+  /// Copy the first `columns` of [W, bias] from and to rows that lie `stride` apart.
+  template <class U>
+  void read(U* to, std::size_t stride, std::size_t columns) const;
+  template <class U>
+  void write(const U* from, std::size_t stride, std::size_t columns);
+
+  /// "weights" (outputs, inputs) or "bias" (outputs), in the caller's units: the scaler is
+  /// folded in.
+  [[nodiscard]] Array array(std::string_view name) const;
+  void set_array(std::string_view name, const View& values);
+
+  void persist(Archive& archive, std::size_t n_inputs, std::size_t n_outputs, bool units = false);
+
+  Matrix<T> matrix;
+  Scaler<T> scaler;
+
+ private:
+  [[nodiscard]] Matrix<double> folded() const;
+
+  std::size_t inputs_ = 0;
+  std::size_t outputs_ = 0;
+  bool as_units_ = true;
+};
+
+}  // namespace widrow::detail
