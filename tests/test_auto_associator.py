@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ import widrow as wr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support import PRECISIONS, assert_same_bits, run_python, tolerance
+from support import PRECISIONS, TESTS, assert_same_bits, run_python, tolerance
 
 RULES = ["pinv", "hebb", "widrow_hoff", "batch"]
 SHAPES = [(9, 31), (40, 7)]
@@ -197,3 +198,12 @@ def test_a_wide_memory_stays_factored():
         "print(peak() - before)"
     )
     assert int(growth) < 150e3
+
+
+def test_the_faces_example():
+    example = TESTS.parent / "examples" / "faces.py"
+    printed = run_python(
+        "import runpy, sys; sys.argv.append('--generated')\n"
+        f"runpy.run_path({str(example)!r}, run_name='__main__')"
+    )
+    assert re.search(r"in the limit +old 1\.000 +new 0\.\d+ +100%", printed)
