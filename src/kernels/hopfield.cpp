@@ -14,25 +14,79 @@ using std::uint64_t;
 
 WIDROW_INLINE int64_t ones(uint64_t word) { return __builtin_popcountll(word); }
 
-// What the dynamics ask of a table: a unit's field, and to follow a flip to `sign`.
+/// A vector of F from integers W of half the width.
+template <class F, class W>
+WIDROW_INLINE Vec<F> widened(const W* from) {
+#if defined(WIDROW_PATH_AVX512)
+  const __m256i half = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
+  return sizeof(W) == 1 ? _mm512_cvtepi8_epi16(half) : _mm512_maskz_cvtepi16_epi32(0xFFFF, half);
+#elif defined(WIDROW_PATH_AVX2)
+  const __m128i half = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+  return sizeof(W) == 1 ? _mm256_cvtepi8_epi16(half) : _mm256_cvtepi16_epi32(half);
+#else
+  F values[lanes<F>];
+  for (size_t i = 0; i < lanes<F>; ++i) values[i] = F{from[i]};
+  return load(values);
+#endif
+}
 
 template <class W, class F>
 WIDROW_INLINE F field(const WeightTable<W, F>& /*table*/, Walker walker, size_t unit) {
   return static_cast<const F*>(walker.kept)[unit];
 }
 
+constexpr size_t most_pending = 4;
+
+/// Flips that the kept fields do not show yet. Adding several rows in one pass overlaps their
+/// cache misses, and gives the bits of adding them one after another.
 template <class W, class F>
-WIDROW_INLINE void follow(const WeightTable<W, F>& table, void* kept, size_t unit, int sign) {
-  auto* fields = static_cast<F*>(kept);
-  const W* row = table.weights + unit * table.stride;
-  if constexpr (std::is_floating_point_v<F>) {
-    add_scaled(fields, static_cast<F>(table.literal ? sign : 2 * sign), row, table.stride);
-  } else {
-    const auto step = static_cast<F>(2 * sign);
-    for_blocks(table.stride,
-               [=](size_t i) { fields[i] = static_cast<F>(fields[i] + step * row[i]); });
+class Pending {
+ public:
+  WIDROW_INLINE Pending(const WeightTable<W, F>& table, Walker walker)
+      : table_(table), fields_(static_cast<F*>(walker.kept)) {}
+
+  WIDROW_INLINE void add(size_t place, size_t unit, int sign) {
+    rows_[place] = table_.weights + unit * table_.stride;
+    steps_[place] = static_cast<F>(table_.literal ? sign : 2 * sign);
   }
-}
+
+  template <size_t count>
+  [[nodiscard]] WIDROW_INLINE F field(size_t unit) const {
+    F sum = fields_[unit];
+    WIDROW_UNROLL
+    for (size_t p = 0; p < count; ++p) {
+      if constexpr (std::is_floating_point_v<F>) {
+        sum = fused(steps_[p], rows_[p][unit], sum);
+      } else {
+        sum = static_cast<F>(sum + steps_[p] * rows_[p][unit]);
+      }
+    }
+    return sum;
+  }
+
+  template <size_t count>
+  WIDROW_INLINE void settle() const {
+    const Pending own = *this;  // a store of a vector could alias the members, but not a copy
+    for (size_t i = 0; i < own.table_.stride; i += lanes<F>) {
+      Vec<F> sum = load(own.fields_ + i);
+      WIDROW_UNROLL
+      for (size_t p = 0; p < count; ++p) {
+        if constexpr (std::is_floating_point_v<F>) {
+          sum = fused(Vec<F>(own.steps_[p]), load(own.rows_[p] + i), sum);
+        } else {
+          sum += Vec<F>(own.steps_[p]) * widened<F>(own.rows_[p] + i);
+        }
+      }
+      store(own.fields_ + i, sum);
+    }
+  }
+
+ private:
+  WeightTable<W, F> table_;
+  F* fields_;
+  const W* rows_[most_pending] = {};
+  F steps_[most_pending] = {};
+};
 
 /// With m_k = units - 2 distance_k, the field is sum_k p_ki m_k - patterns * sign.
 WIDROW_INLINE int64_t field(const PatternTable& table, Walker walker, size_t unit) {
@@ -72,63 +126,98 @@ WIDROW_INLINE void follow(const PatternTable& table, void* kept, size_t unit, in
   counts[0] -= sign * (2 * on - static_cast<int64_t>(table.patterns));
 }
 
-/// Calls `body(unit)` for the unstable units of the visit, until it returns false.
+/// Calls `body(unstable)` with the test `unstable(unit, sign, field)` that the visit asks for.
 template <class Table, class Body>
-WIDROW_INLINE void for_unstable(const Table& table, Walker walker, Visit visit, const Body& body) {
-  const auto scan = [&](const auto& unstable) {
-    for (const uint32_t *at = visit.units, *end = at + visit.count; at != end; ++at) {
-      const int sign = walker.signs[*at];
-      if (unstable(*at, sign, sign * field(table, walker, *at))) [[unlikely]] {
-        if (!body(*at)) return;
-      }
-    }
-  };
+WIDROW_INLINE size_t with_test(const Table& table, const double* bars, const Body& body) {
   if constexpr (requires { table.literal; }) {
     if (table.literal) {
-      return scan([&](size_t unit, int sign, double support) {
-        const double bar = visit.bars != nullptr ? visit.bars[unit] : 0;
-        return sign > 0 ? support < bar : support <= -bar;
+      return body([=](size_t unit, int sign, double value) {
+        return (value >= (bars != nullptr ? bars[unit] : 0)) != (sign > 0);
       });
     }
   }
-  if (visit.bars == nullptr) return scan([](size_t, int, auto support) { return support < 0; });
-  scan([&](size_t unit, int, double support) { return support < visit.bars[unit]; });
+  if (bars == nullptr) return body([](size_t, int sign, auto value) { return sign * value < 0; });
+  return body([=](size_t unit, int sign, auto value) { return sign * value < bars[unit]; });
 }
 
-template <class Table>
-WIDROW_INLINE void flip_one(const Table& table, Walker walker, size_t unit) {
+WIDROW_INLINE int reverse(Walker walker, size_t unit) {
   walker.signs[unit] = static_cast<int8_t>(-walker.signs[unit]);
-  follow(table, walker.kept, unit, walker.signs[unit]);
+  return walker.signs[unit];
 }
 
-// Each takes a copy of the table, which a store to a sign cannot be suspected of changing.
-
-template <class Table>
-size_t relax(const Table& shared, Walker walker, Visit visit) {
-  const Table table = shared;
-  size_t flips = 0;
-  for_unstable(table, walker, visit, [&](size_t unit) {
-    flip_one(table, walker, unit);
-    return ++flips;
-  });
-  return flips;
-}
-
-template <class Table>
-size_t unstable(const Table& shared, Walker walker, Visit visit, uint32_t* found, size_t most) {
-  const Table table = shared;
-  size_t count = 0;
-  for_unstable(table, walker, visit, [&](uint32_t unit) {
-    found[count] = unit;
-    return ++count < most;
-  });
+/// Goes on from `at` with `count` flips pending, and returns how many there were in the end.
+/// Each makes a field dearer to look at, so they wait only while more follow soon.
+template <size_t count, class W, class F, class Test>
+WIDROW_INLINE size_t gather(Pending<W, F>& pending, Walker walker, const uint32_t*& at,
+                            const uint32_t* end, const Test& unstable) {
+  constexpr size_t patience = 48;
+  if constexpr (count < most_pending) {
+    const uint32_t* last = count == 0 ? end : at + lesser<size_t>(patience, end - at);
+    while (at != last) {
+      const size_t unit = *at++;
+      if (unstable(unit, walker.signs[unit], pending.template field<count>(unit))) [[unlikely]] {
+        pending.add(count, unit, reverse(walker, unit));
+        return gather<count + 1>(pending, walker, at, end, unstable);
+      }
+    }
+  }
+  if constexpr (count > 0) pending.template settle<count>();
   return count;
 }
 
+template <class W, class F>
+size_t relax(const WeightTable<W, F>& table, Walker walker, Visit visit) {
+  return with_test(table, visit.bars, [&](const auto& unstable) {
+    Pending<W, F> pending(table, walker);
+    size_t flips = 0;
+    for (const uint32_t *at = visit.units, *end = at + visit.count; at != end;) {
+      flips += gather<0>(pending, walker, at, end, unstable);
+    }
+    return flips;
+  });
+}
+
+size_t relax(const PatternTable& table, Walker walker, Visit visit) {
+  return with_test(table, visit.bars, [&](const auto& unstable) {
+    size_t flips = 0;
+    for (const uint32_t *at = visit.units, *end = at + visit.count; at != end; ++at) {
+      if (end - at > 4) __builtin_prefetch(table.by_unit + at[4] * table.words);
+      if (!unstable(*at, walker.signs[*at], field(table, walker, *at))) continue;
+      follow(table, walker.kept, *at, reverse(walker, *at));
+      ++flips;
+    }
+    return flips;
+  });
+}
+
 template <class Table>
-void flip(const Table& shared, Walker walker, const uint32_t* units, size_t count) {
-  const Table table = shared;
-  for (size_t i = 0; i < count; ++i) flip_one(table, walker, units[i]);
+size_t unstable(const Table& table, Walker walker, Visit visit, uint32_t* found, size_t most) {
+  return with_test(table, visit.bars, [&](const auto& test) {
+    size_t count = 0;
+    for (const uint32_t *at = visit.units, *end = at + visit.count; at != end; ++at) {
+      if (test(*at, walker.signs[*at], field(table, walker, *at))) [[unlikely]] {
+        found[count] = *at;
+        if (++count == most) break;
+      }
+    }
+    return count;
+  });
+}
+
+template <class W, class F>
+void flip(const WeightTable<W, F>& table, Walker walker, const uint32_t* units, size_t count) {
+  Pending<W, F> pending(table, walker);
+  for (size_t i = 0; i < count; i += most_pending) {
+    with_constant<most_pending>(lesser(most_pending, count - i), [&](auto some) {
+      WIDROW_UNROLL
+      for (size_t p = 0; p < some.value; ++p) pending.add(p, units[i + p], reverse(walker, units[i + p]));
+      pending.template settle<some.value>();
+    });
+  }
+}
+
+void flip(const PatternTable& table, Walker walker, const uint32_t* units, size_t count) {
+  for (size_t i = 0; i < count; ++i) follow(table, walker.kept, units[i], reverse(walker, units[i]));
 }
 
 template <class Table>
@@ -137,7 +226,7 @@ void fields(const Table& table, Walker walker, double* out) {
 }
 
 template <class Table>
-constexpr Dynamics<Table> dynamics{relax<Table>, unstable<Table>, flip<Table>, fields<Table>};
+constexpr Dynamics<Table> dynamics{relax, unstable, flip, fields};
 
 template <size_t cues, class F>
 WIDROW_INLINE void spread_tile(const F* strip, size_t patterns, const int32_t* overlaps, F* fields,
