@@ -1,6 +1,6 @@
 import itertools
 import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -188,6 +188,13 @@ def test_a_split_job_has_the_bits_of_a_whole_one(rng):
 def test_bad_recalls_are_refused(arguments, complaint):
     with pytest.raises(ValueError, match=complaint):
         wr.Hopfield().fit([[1, 0, 1]]).recall(**{"cues": [[1, 0, 0]], **arguments})
+
+
+def test_a_split_job_names_the_row_of_the_whole():
+    cues = np.ones((40, 2))
+    cues[37, 1] = 5
+    with ThreadPoolExecutor(1) as pool, pytest.raises(ValueError, match="row 37, column 1 is 5"):
+        wr.Hopfield().fit([[1, 0]]).recall(cues, executor=pool)
 
 
 def test_a_trace_beyond_memory_is_refused():

@@ -34,6 +34,7 @@ def test_pinv_holds_every_pattern_at_load_09(rng, dtype):
     P = signs(rng, 270, 300).astype(dtype)
     net = wr.Hopfield("pinv").fit(P)
     assert_same_bits(net.recall(P).states, P)
+    assert len(net.unstable_) == 0
 
 
 def test_pinv_passes_over_dependent_patterns(rng):

@@ -141,6 +141,11 @@ class Memory(Model):
             return functools.partial(model._call, "recall", part, **own)
 
         seed = arguments.get("random_state")
-        return split(
-            executor, len(X), getattr(model, "random_state", 0) if seed is None else seed, task
-        )
+        if seed is None:
+            seed = getattr(model, "random_state", 0)
+        try:
+            return split(executor, len(X), seed, task)
+        except ValueError:
+            # A task counts rows from its own first, so let the whole job name the bad one.
+            self._call("recall", {"X": X, "known": mask}, max_sweeps=0)
+            raise

@@ -210,23 +210,27 @@ void flip(const WeightTable<W, F>& table, Walker walker, const uint32_t* units, 
   for (size_t i = 0; i < count; i += most_pending) {
     with_constant<most_pending>(lesser(most_pending, count - i), [&](auto some) {
       WIDROW_UNROLL
-      for (size_t p = 0; p < some.value; ++p) pending.add(p, units[i + p], reverse(walker, units[i + p]));
+      for (size_t p = 0; p < some.value; ++p)
+        pending.add(p, units[i + p], reverse(walker, units[i + p]));
       pending.template settle<some.value>();
     });
   }
 }
 
 void flip(const PatternTable& table, Walker walker, const uint32_t* units, size_t count) {
-  for (size_t i = 0; i < count; ++i) follow(table, walker.kept, units[i], reverse(walker, units[i]));
+  for (size_t i = 0; i < count; ++i)
+    follow(table, walker.kept, units[i], reverse(walker, units[i]));
 }
 
 template <class Table>
-void fields(const Table& table, Walker walker, double* out) {
-  for (size_t i = 0; i < table.units; ++i) out[i] = static_cast<double>(field(table, walker, i));
+void add_fields(const Table& table, Walker walker, size_t begin, size_t end, double* sums) {
+  for_blocks(end - begin, [&](size_t i) {
+    sums[begin + i] += static_cast<double>(field(table, walker, begin + i));
+  });
 }
 
 template <class Table>
-constexpr Dynamics<Table> dynamics{relax, unstable, flip, fields};
+constexpr Dynamics<Table> dynamics{relax, unstable, flip, add_fields};
 
 template <size_t cues, class F>
 WIDROW_INLINE void spread_tile(const F* strip, size_t patterns, const int32_t* overlaps, F* fields,
@@ -345,12 +349,14 @@ T magnitude(const T* row, size_t n, bool& whole) {
 template <class T>
 double real_support(const int8_t* signs, T off, const T* fields, const T* thresholds, size_t n) {
   constexpr size_t block = 256;
+  const double middle = (1 + double{off}) / 2;
   double terms[block];
   PartialSums<double> sums;
   for (size_t at = 0; at < n; at += block) {
     const size_t count = lesser(block, n - at);
     for_blocks(count, [&](size_t i) {
-      terms[i] = (signs[at + i] > 0 ? T{1} : off) * (double{fields[at + i]} - thresholds[at + i]);
+      terms[i] =
+          (middle + (1 - middle) * signs[at + i]) * (double{fields[at + i]} - thresholds[at + i]);
     });
     for_lines<double>(
         count, [&](size_t i, size_t k, auto part) { sums.parts[k] += part.load(terms + i); });

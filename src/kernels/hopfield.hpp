@@ -47,7 +47,9 @@ struct Dynamics {
   std::size_t (*unstable)(const Table& table, Walker walker, Visit visit, std::uint32_t* found,
                           std::size_t most);
   void (*flip)(const Table& table, Walker walker, const std::uint32_t* units, std::size_t count);
-  void (*fields)(const Table& table, Walker walker, double* fields);
+  /// sums[i] += the field of unit i, for begin <= i < end.
+  void (*add_fields)(const Table& table, Walker walker, std::size_t begin, std::size_t end,
+                     double* sums);
 };
 
 /// Hebbian fields from overlaps, in integers F that may wrap around on the way.

@@ -2,7 +2,7 @@
 #include "models/common/checks.hpp"
 #include "models/common/projector.hpp"
 #include "models/graded/memory.hpp"
-#include "support/threads.hpp"
+#include "models/graded/panels.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -25,15 +25,9 @@ class Box final : public Landscape<T> {
     if (options.rule == BoxRule::pinv) orthonormalize();
     const std::size_t rank = factor_.rows();
     formed_ = 2 * rank > n_;
-    right_ = Matrix<T>::aligned(n_, formed_ ? n_ : rank);
-    if (formed_) {
-      add_symmetric_product(factor_.data(), factor_.data(), rank, n_, right_);
-      factor_ = {};
-    } else {
-      dense<T>().transpose(factor_.data(), n_, rank, n_, right_.data(), right_.stride());
-    }
+    right_ = formed_ ? Panels<T>::transposing(square()) : Panels<T>::transposing(factor_);
     this->unstable_from = static_cast<T>(1e-5);
-    this->sweep_work = static_cast<double>(right_.size() + factor_.size() + 20 * n_);
+    this->sweep_work = static_cast<double>((formed_ ? 1 : 2) * right_.size() + 20 * n_);
   }
 
   void sweep(const T* states, std::size_t count, double* energies, T* next) const override {
@@ -42,8 +36,7 @@ class Box final : public Landscape<T> {
     Scratch scratch;
     const T* x = middle_ == 0 ? states : to_box(states, count, scratch.take<T>(count * n_));
     T* product = scratch.take<T>(count * width);
-    multiply_parallel<T>(
-        {count, width, n_, {x, n_}, {right_.data(), right_.stride()}, product, width});
+    right_.multiply(x, count, product);
     for (std::size_t c = 0; c < count; ++c) {
       const T* own = product + c * width;
       const double coupled = dense<T>().dot(own, formed_ ? x + c * n_ : own, width);
@@ -87,14 +80,18 @@ class Box final : public Landscape<T> {
   [[nodiscard]] Array own_array() const override {
     require_memory(2.0 * sizeof(T) * static_cast<double>(n_) * static_cast<double>(n_),
                    "the weight matrix", "recall works without it, from patterns_ alone");
-    Matrix<T> square = formed_ ? right_ : Matrix<T>(n_, n_);
-    if (!formed_) add_symmetric_product(factor_.data(), factor_.data(), factor_.rows(), n_, square);
-    Array weights(square.view());
+    Array weights(square().view());
     for (T& weight : weights.values<T>()) weight = static_cast<T>(weight * scale_);
     return weights;
   }
 
  private:
+  [[nodiscard]] Matrix<T> square() const {
+    Matrix<T> product(n_, n_);
+    add_symmetric_product(factor_.data(), factor_.data(), factor_.rows(), n_, product);
+    return product;
+  }
+
   T* to_box(const T* states, std::size_t count, T* out) const {
     dense<T>().standardize(states, this->centre.data(), gains_.data(), out, count, n_);
     return out;
@@ -118,7 +115,7 @@ class Box final : public Landscape<T> {
   double scale_;
   Matrix<T> factor_;
   /// F'F if `formed_`, otherwise F'.
-  Matrix<T> right_;
+  Panels<T> right_;
   bool formed_ = false;
 };
 
@@ -147,15 +144,15 @@ class BoxImpl final : public GradedImpl<T> {
 
  private:
   void examine(const View& x, std::span<const T> values) override {
-    const auto first_beyond = [&](T low, T high) {
-      return std::ranges::find_if(values, [=](T value) { return value < low || value > high; });
-    };
     if (!this->fitted) {
-      const bool negative = first_beyond(0, std::numeric_limits<T>::max()) != values.end();
+      const bool negative = std::ranges::any_of(values, [](T value) { return value < 0; });
       coding_ = options_.coding.value_or(negative ? Coding::bipolar : Coding::binary);
     }
-    const auto stray = first_beyond(off_value(coding_), 1);
-    if (stray == values.end()) return;
+    const auto outside = [low = static_cast<T>(off_value(coding_))](T value) {
+      return std::max(low - value, value - 1) > 0;
+    };
+    if (std::ranges::count_if(values, outside) == 0) return;  // a count is vectorised, a search not
+    const auto stray = std::ranges::find_if(values, outside);
     refuse(position(x, "X", stray - values.begin()), " is ", *stray, ", outside the box [",
            off_value(coding_), ", 1] of the coding \"",
            names_of(coding_)[static_cast<int>(coding_)], "\"; scale the patterns to fit it");

@@ -14,8 +14,12 @@ constexpr std::size_t probes = 24;
 template <class T>
 void for_batches(const Landscape<T>& landscape, std::size_t rows, double sweeps,
                  FunctionRef<void(std::size_t, std::size_t)> body) {
-  const std::size_t widest = std::max(landscape.patterns.rows(), landscape.patterns.columns());
-  const std::size_t batch = std::clamp<std::size_t>((std::size_t{1} << 21) / widest, 1, 144);
+  // A batch of states stays in the second-level cache, unless the patterns are so many that
+  // reading them is the greater cost; then its scores take a few megabytes at most.
+  const Matrix<T>& patterns = landscape.patterns;
+  const std::size_t most = patterns.size() * sizeof(T) < (std::size_t{1} << 18) ? 24 : 96;
+  const std::size_t widest = std::max(patterns.rows(), patterns.columns());
+  const std::size_t batch = std::clamp<std::size_t>((std::size_t{1} << 22) / widest, 1, most);
   parallel_batches(rows, batch, sweeps * landscape.sweep_work, body);
 }
 

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "models/graded/memory.hpp"
-#include "support/threads.hpp"
+#include "models/graded/panels.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -21,7 +21,7 @@ class Attention final : public Landscape<T> {
         n_(this->patterns.columns()),
         count_(this->patterns.rows()),
         ones_(n_, 1),
-        keys_(Matrix<T>::aligned(n_, count_)),
+        keys_(n_, count_),
         offsets_(count_) {
     const double* given = std::get_if<double>(&options.beta);
     euclidean_ = options.similarity == Similarity::euclidean ||
@@ -84,12 +84,11 @@ class Attention final : public Landscape<T> {
   }
 
   void make_keys() {
-    parallel_ranges(count_, 32, 30 * static_cast<double>(keys_.size()),
+    parallel_ranges(count_, Panels<T>::width, 30 * static_cast<double>(keys_.size()),
                     [&](std::size_t begin, std::size_t end) {
                       Scratch scratch;
                       const T* rows = centred(this->patterns[begin], end - begin, scratch);
-                      dense<T>().transpose(rows, n_, end - begin, n_, keys_.data() + begin,
-                                           keys_.stride());
+                      keys_.set_panel(begin, rows, n_);
                       for (std::size_t k = begin; k < end; ++k, rows += n_) {
                         offsets_[k] = -dense<T>().dot(rows, rows, n_) / 2;
                       }
@@ -112,21 +111,15 @@ class Attention final : public Landscape<T> {
     constexpr std::size_t band = 32;
     T* offsets = scratch.take<T>(count * count_);
     T* masks = scratch.take<T>(count * n_);
-    T* squares = scratch.take<T>(band * keys_.stride());
     for (std::size_t c = 0; c < count; ++c) std::copy_n(known.row(first + c), n_, masks + c * n_);
-    for (std::size_t i = 0; i < n_; i += band) {
+    for (std::size_t k = 0; k < count_; k += band) {
       poll();
-      const std::size_t depth = std::min(band, n_ - i);
-      std::transform(keys_[i], keys_[i + depth], squares, [](T key) { return -key * key / 2; });
-      multiply<T>({count,
-                   count_,
-                   depth,
-                   {masks + i, n_},
-                   {squares, keys_.stride()},
-                   offsets,
-                   count_,
-                   i > 0 ? offsets : nullptr,
-                   count_});
+      const std::size_t rows = std::min(band, count_ - k);
+      Scratch own;
+      const T* keys = centred(this->patterns[k], rows, own);
+      T* squares = own.take<T>(rows * n_);
+      std::transform(keys, keys + rows * n_, squares, [](T key) { return -key * key / 2; });
+      multiply<T>({count, rows, n_, {masks, n_}, {squares, 1, n_}, offsets + k, count_});
     }
     return offsets;
   }
@@ -136,15 +129,7 @@ class Attention final : public Landscape<T> {
     Scratch scratch;
     const T* queries = centred(states, count, scratch);
     T* weights = scratch.take<T>(count * count_);
-    multiply_parallel<T>({count,
-                          count_,
-                          n_,
-                          {queries, n_},
-                          {keys_.data(), keys_.stride()},
-                          weights,
-                          count_,
-                          offsets,
-                          offsets_row});
+    keys_.multiply(queries, count, weights, offsets, offsets_row);
     auto* logs = scratch.take<double>(count);
     std::size_t nonzero = 0;
     for (std::size_t c = 0; c < count; ++c, queries += n_) {
@@ -177,7 +162,7 @@ class Attention final : public Landscape<T> {
   std::size_t count_;
   Buffer<T> ones_;
   /// (units, patterns)
-  Matrix<T> keys_;
+  Panels<T> keys_;
   Buffer<T> offsets_;
   /// The part of the offset that all patterns share.
   double constant_ = 0;

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernels/coding.hpp"
 #include "models/common/recalled.hpp"
 #include "support/threads.hpp"
 
@@ -31,7 +30,8 @@ class DenseCouplings final : public CouplingsOn<kernels::WeightTable<T, T>> {
     this->thresholds.assign(thresholds_.begin(), thresholds_.begin() + n);
     this->ties = std::move(bars);
     this->kept_bytes = weights_.stride() * sizeof(T);
-    this->batch = 144;
+    this->batch = 264;
+    this->takes_zeros = true;
     this->sweep_work = static_cast<double>(n) * static_cast<double>(n / 2 + 100);
     this->table = {weights_.data(), n, weights_.stride(), literal};
   }
@@ -41,7 +41,8 @@ class DenseCouplings final : public CouplingsOn<kernels::WeightTable<T, T>> {
     const std::size_t stride = weights_.stride();
     Scratch scratch;
     T* states = scratch.take<T>(count * n);
-    kernels::use<kernels::Signs<T>>().write(signs, off(), states, count * n);
+    std::transform(signs, signs + count * n, states,
+                   [middle = (1 + off()) / 2](T sign) { return middle + (1 - middle) * sign; });
     multiply_parallel<T>({.m = count,
                           .n = stride,
                           .k = n,

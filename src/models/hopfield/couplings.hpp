@@ -24,7 +24,8 @@ class Couplings {
   [[nodiscard]] virtual std::size_t unstable(Walker walker, Visit visit, std::uint32_t* found,
                                              std::size_t most) const = 0;
   virtual void flip(Walker walker, const std::uint32_t* which, std::size_t count) const = 0;
-  virtual void fields(Walker walker, double* out) const = 0;
+  virtual void add_fields(Walker walker, std::size_t begin, std::size_t end,
+                          double* sums) const = 0;
   [[nodiscard]] virtual double energy(Walker walker) const = 0;
   /// The energies of rows of signs.
   virtual void energies(std::int8_t* signs, std::size_t count, double* out) const;
@@ -38,6 +39,10 @@ class Couplings {
   /// Calls `body(first, count)` on batches of rows, across threads.
   void for_batches(std::size_t rows, double sweeps,
                    FunctionRef<void(std::size_t, std::size_t)> body) const;
+  /// The units to deal with between two polls.
+  [[nodiscard]] std::size_t piece() const {
+    return 1 + static_cast<std::size_t>(2e7 * static_cast<double>(units) / sweep_work);
+  }
   /// The bars of a Visit at zero temperature.
   [[nodiscard]] const double* resting_bars() const { return ties.empty() ? nullptr : ties.data(); }
 
@@ -50,6 +55,8 @@ class Couplings {
   std::size_t kept_bytes = 0;
   /// The walkers that `start` likes to take together.
   std::size_t batch = 1;
+  /// Whether `start` takes a sign of 0, as midway between on and off.
+  bool takes_zeros = false;
   /// One sweep of one cue, in multiply-adds.
   double sweep_work = 0;
 };
@@ -68,7 +75,9 @@ class CouplingsOn : public Couplings {
   void flip(Walker walker, const std::uint32_t* which, std::size_t count) const final {
     dynamics().flip(table, walker, which, count);
   }
-  void fields(Walker walker, double* out) const final { dynamics().fields(table, walker, out); }
+  void add_fields(Walker walker, std::size_t begin, std::size_t end, double* sums) const final {
+    dynamics().add_fields(table, walker, begin, end, sums);
+  }
 
  protected:
   Table table{};

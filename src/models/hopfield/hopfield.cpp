@@ -66,9 +66,13 @@ class HopfieldImpl final : public Impl {
       report = progress;
     };
     next.couplings = learn<T>(options_, next.patterns, network_, progress, session, show);
-    Buffer<std::int64_t> unstable = unstable_patterns(next);
-    if (!unstable.empty() && !(options_.rule == HopfieldRule::perceptron && session.epochs)) {
-      progress.warnings.push_back(instability(next, options_.rule, unstable));
+    // The projector holds every pattern by construction, and so does a margin that was reached.
+    const bool sure = options_.rule == HopfieldRule::pinv || progress.stop == Stop::goal;
+    const bool unfinished = options_.rule == HopfieldRule::perceptron && session.epochs;
+    std::optional<Buffer<std::int64_t>> unstable;
+    if (!sure && !unfinished) unstable = unstable_patterns(next);
+    if (unstable && !unstable->empty()) {
+      progress.warnings.push_back(instability(next, options_.rule, *unstable));
     }
     if (options_.rule == HopfieldRule::pinv && next.couplings->idle_units > 0 && x.columns() > 1) {
       progress.warnings.push_back(message(

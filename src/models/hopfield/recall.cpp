@@ -19,8 +19,7 @@ class Walk {
         options_(options),
         out_(out),
         units_(couplings_.units),
-        piece_(std::max<std::size_t>(
-            1, static_cast<std::size_t>(2e7 * units_ / couplings_.sweep_work))),
+        piece_(couplings_.piece()),
         free_(scratch.take<std::uint32_t>(units_)),
         listed_(scratch.take<std::uint32_t>(units_)),
         listed_before_(scratch.take<std::uint32_t>(units_)),
@@ -156,27 +155,31 @@ class Walk {
 };
 
 /// Gives each unknown unit, whose sign is 0, the sign of the field that the known ones make; a
-/// tie is off. That field is the mean of those with all unknown units on, and all off.
+/// tie is off. That field is also the mean of those with all unknown units off, and all on.
 void fill_unknown(const Couplings& couplings, std::int8_t* signs, std::size_t count,
                   std::byte* kept) {
   const std::size_t n = couplings.units;
   Scratch scratch;
   auto* trial = scratch.take<std::int8_t>(count * n);
-  auto* fields = scratch.take<double>(2 * count * n);
-  for (const int side : {0, 1}) {
-    std::replace_copy(signs, signs + count * n, trial, std::int8_t{0},
-                      static_cast<std::int8_t>(2 * side - 1));
+  auto* fields = scratch.take<double>(count * n);
+  std::fill_n(fields, count * n, 0);
+  const auto add_fields = [&](std::int8_t unknown) {
+    std::replace_copy(signs, signs + count * n, trial, std::int8_t{0}, unknown);
     couplings.start(trial, count, kept);
     for (std::size_t c = 0; c < count; ++c) {
-      poll();
-      couplings.fields({trial + c * n, kept + c * couplings.kept_bytes},
-                       fields + (2 * c + side) * n);
+      for (std::size_t at = 0; at < n; at += couplings.piece()) {
+        poll();
+        couplings.add_fields({trial + c * n, kept + c * couplings.kept_bytes}, at,
+                             std::min(n, at + couplings.piece()), fields + c * n);
+      }
     }
-  }
+  };
+  add_fields(couplings.takes_zeros ? 0 : -1);
+  if (!couplings.takes_zeros) add_fields(1);
   const double* bars = couplings.resting_bars();
-  for (; count > 0; --count, signs += n, fields += 2 * n) {
+  for (; count > 0; --count, signs += n, fields += n) {
     for (std::size_t i = 0; i < n; ++i) {
-      const bool on = fields[i] + fields[n + i] > (bars != nullptr ? -2 * bars[i] : 0);
+      const bool on = fields[i] > (bars != nullptr ? -bars[i] : 0);
       signs[i] = static_cast<std::int8_t>(signs[i] + (signs[i] == 0) * (2 * on - 1));
     }
   }
