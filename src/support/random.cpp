@@ -1,8 +1,10 @@
 #include "support/random.hpp"
 
-#include <cmath>
-#include <random>
+#include <unistd.h>
 
+#include <cmath>
+
+#include "support/errors.hpp"
 #include "support/matrix.hpp"
 
 namespace widrow::detail {
@@ -23,9 +25,12 @@ std::uint64_t key(std::uint64_t seed, std::uint64_t index) {
 }  // namespace
 
 std::uint64_t fresh_seed() {
-  std::random_device entropy;
-  const std::uint64_t high = entropy();
-  return (high << 32 | entropy()) >> 11;
+  // Not std::random_device, whose constructor queries the CPU: microseconds in a virtual machine.
+  std::uint64_t bits = 0;
+  if (getentropy(&bits, sizeof bits) != 0) {
+    fail(Failure::io, "the system has no entropy for a seed; set random_state");
+  }
+  return bits >> 11;
 }
 
 std::uint64_t derived_seed(std::uint64_t seed, std::uint64_t index) {
