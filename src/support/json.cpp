@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/errors.hpp"
+#include "support/threads.hpp"
 
 namespace widrow::detail {
 
@@ -86,6 +87,8 @@ void Node::erase(std::string_view key) const { value_->erase(key); }
 Json::Json() : value_(std::make_unique<json>(json::object())) {}
 
 Json::Json(std::string_view text, std::string_view what) : Json() {
+  const std::function<bool()> never;
+  const CallScope rounding_to_nearest(1, never);
   // Copying and printing a document recurse, so its depth is bounded here.
   const auto shallow = [&](int depth, json::parse_event_t /*event*/, json& /*value*/) {
     if (depth > 16) refuse(what, " is nested too deeply");

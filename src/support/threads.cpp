@@ -23,10 +23,21 @@ using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 #if defined(__x86_64__)
-constexpr std::uint64_t standard_mode = 0x1F80;
+// The x87 control word, above MXCSR. strtod rounds by it, and OpenBLAS has x87 code.
+constexpr std::uint64_t standard_mode = 0x037F'00001F80;
 constexpr std::uint64_t sticky_flags = 0x3F;
-std::uint64_t float_mode() { return __builtin_ia32_stmxcsr(); }
-void set_float_mode(std::uint64_t mode) { __builtin_ia32_ldmxcsr(static_cast<unsigned>(mode)); }
+std::uint16_t x87_control() {
+  std::uint16_t control = 0;
+  asm volatile("fnstcw %0" : "=m"(control));
+  return control;
+}
+std::uint64_t float_mode() { return std::uint64_t{x87_control()} << 32 | __builtin_ia32_stmxcsr(); }
+void set_float_mode(std::uint64_t mode) {
+  __builtin_ia32_ldmxcsr(static_cast<unsigned>(mode));
+  const auto control = static_cast<std::uint16_t>(mode >> 32);
+  // A flag left raised would trap as soon as it is unmasked.
+  if (control != x87_control()) asm volatile("fnclex\n\tfldcw %0" : : "m"(control));
+}
 void relax() { __builtin_ia32_pause(); }
 #elif defined(__aarch64__)
 constexpr std::uint64_t standard_mode = 0;
