@@ -135,6 +135,16 @@ WIDROW_API widrow_status widrow_energy_f64(const widrow_model* model, const doub
 WIDROW_API widrow_status widrow_energy_f32(const widrow_model* model, const float* states,
                                            float* energies, size_t rows, size_t units);
 
+/* Makes a BoltzmannMachine the Ising model E = sum h[i] s[i] + sum j[k] s[from[k]] s[to[k]], with
+ * `units` values of s = -1 or +1 and `count` couplings, each pair named in one order only. `h` may
+ * be NULL. widrow_assign also takes dense matrices, weights and QUBOs. */
+WIDROW_API widrow_status widrow_set_ising_f64(widrow_model* model, const double* h,
+                                              const int32_t* from, const int32_t* to,
+                                              const double* j, size_t units, size_t count);
+WIDROW_API widrow_status widrow_set_ising_f32(widrow_model* model, const float* h,
+                                              const int32_t* from, const int32_t* to,
+                                              const float* j, size_t units, size_t count);
+
 /* `states` is (reads, units) and `energies` (reads). Either may be NULL. */
 WIDROW_API widrow_status widrow_anneal(const widrow_model* model, int8_t* states, double* energies,
                                        size_t reads, size_t units, const char* json);

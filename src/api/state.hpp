@@ -53,10 +53,10 @@ struct Model::State {
 class Model::State::Reading {
  public:
   explicit Reading(const State& state) : state_(&state) {
-    int users = state.users.load(std::memory_order_relaxed);
+    int readers = state.users.load(std::memory_order_relaxed);
     do {
-      if (users < 0) state.refuse_busy();
-    } while (!state.users.compare_exchange_weak(users, users + 1, std::memory_order_acquire));
+      if (readers < 0) state.refuse_busy();
+    } while (!state.users.compare_exchange_weak(readers, readers + 1, std::memory_order_acquire));
   }
   ~Reading() { state_->users.fetch_sub(1, std::memory_order_release); }
   Reading(const Reading&) = delete;

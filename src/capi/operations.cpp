@@ -10,8 +10,7 @@ using namespace widrow::capi;
 namespace {
 
 template <class T>
-View matrix(const T* values, const char* name, size_t rows, size_t columns) {
-  const Shape shape{rows, columns};
+View view(const T* values, const char* name, const Shape& shape) {
   return {shape.size() == 0 ? values : given(values, name), shape};
 }
 
@@ -19,14 +18,14 @@ View matrix(const T* values, const char* name, size_t rows, size_t columns) {
 template <class T>
 View targets(const T* y, size_t rows, size_t outputs) {
   if (y == nullptr && outputs == 0) return {};
-  return outputs == 1 ? View(given(y, "y"), {rows}) : matrix(y, "y", rows, outputs);
+  return view(y, "y", outputs == 1 ? Shape{rows} : Shape{rows, outputs});
 }
 
 template <class T>
 widrow_status fit(widrow_model* handle, const T* x, const T* y, size_t rows, size_t inputs,
                   size_t outputs) {
   return with_model(handle, [&](Model& model, const Hooks& hooks) {
-    model.fit({{"X", matrix(x, "x", rows, inputs)}, {"y", targets(y, rows, outputs)}}, hooks);
+    model.fit({{"X", view(x, "x", {rows, inputs})}, {"y", targets(y, rows, outputs)}}, hooks);
   });
 }
 
@@ -34,7 +33,7 @@ template <class T>
 widrow_status partial_fit(widrow_model* handle, const T* x, const T* y, size_t rows, size_t inputs,
                           size_t outputs, size_t epochs) {
   return with_model(handle, [&](Model& model, const Hooks& hooks) {
-    model.partial_fit({{"X", matrix(x, "x", rows, inputs)}, {"y", targets(y, rows, outputs)}},
+    model.partial_fit({{"X", view(x, "x", {rows, inputs})}, {"y", targets(y, rows, outputs)}},
                       epoch_count(epochs), hooks);
   });
 }
@@ -43,7 +42,7 @@ template <class T>
 widrow_status predict(const widrow_model* handle, const T* x, T* y, size_t rows, size_t inputs,
                       size_t outputs) {
   return with_model(handle, [&](const Model& model, const Hooks& hooks) {
-    model.predict(matrix(x, "x", rows, inputs),
+    model.predict(view(x, "x", {rows, inputs}),
                   std::span(given(y, "y"), Shape{rows, outputs}.size()), hooks);
   });
 }
@@ -53,7 +52,7 @@ widrow_status jacobian(const widrow_model* handle, const T* x, T* out, size_t ro
                        size_t outputs) {
   return with_model(handle, [&](const Model& model, const Hooks& hooks) {
     const Results results =
-        model.call("jacobian", {{"X", matrix(x, "x", rows, inputs)}}, "{}", hooks);
+        model.call("jacobian", {{"X", view(x, "x", {rows, inputs})}}, "{}", hooks);
     copy_out(results.at("result"), "jacobian", out, Shape{rows, outputs, inputs}.size());
   });
 }
@@ -64,7 +63,7 @@ widrow_status recall(const widrow_model* handle, const T* cues, const uint8_t* k
   return with_model(handle, [&](const Model& model, const Hooks& hooks) {
     const View mask = known != nullptr ? View(known, DType::boolean, {rows, units}) : View();
     const Results results =
-        model.call("recall", {{"X", matrix(cues, "cues", rows, units)}, {"known", mask}},
+        model.call("recall", {{"X", view(cues, "cues", {rows, units})}, {"known", mask}},
                    arguments(json), hooks);
     const Array* lone = results.find("result");
     copy_out(lone != nullptr ? *lone : results.at("states"), "states", states, rows * units);
@@ -76,8 +75,20 @@ widrow_status energy(const widrow_model* handle, const T* states, T* energies, s
                      size_t units) {
   return with_model(handle, [&](const Model& model, const Hooks& hooks) {
     const Results results =
-        model.call("energy", {{"X", matrix(states, "states", rows, units)}}, "{}", hooks);
+        model.call("energy", {{"X", view(states, "states", {rows, units})}}, "{}", hooks);
     copy_out(results.at("result"), "energies", energies, rows);
+  });
+}
+
+template <class T>
+widrow_status set_ising(widrow_model* handle, const T* h, const int32_t* from, const int32_t* to,
+                        const T* j, size_t units, size_t count) {
+  return with_model(handle, [&](Model& model, const Hooks& /*hooks*/) {
+    model.assign({{"J", view(j, "j", {count})},
+                  {"h", h != nullptr ? View(h, {units}) : View()},
+                  {"rows", view(from, "from", {count})},
+                  {"columns", view(to, "to", {count})}},
+                 detail::message(R"({"n_units": )", units, "}"));
   });
 }
 
@@ -87,11 +98,6 @@ void set_count(const detail::Json& json, std::string_view name, size_t count) {
     detail::refuse(name, " is ", node->excerpt(), " in the JSON, but the sizes given say ", count);
   }
   json.root().member(name).set_integer(count);
-}
-
-void expect_units(const Model& model, size_t units) {
-  if (units == model.n_inputs()) return;
-  detail::refuse("units is ", units, ", but this ", model.kind(), " has ", model.n_inputs());
 }
 
 void copy_states(const Results& results, int8_t* states, double* energies, size_t count,
@@ -165,12 +171,21 @@ widrow_status widrow_energy_f32(const widrow_model* model, const float* states, 
   return energy(model, states, energies, rows, units);
 }
 
+widrow_status widrow_set_ising_f64(widrow_model* model, const double* h, const int32_t* from,
+                                   const int32_t* to, const double* j, size_t units, size_t count) {
+  return set_ising(model, h, from, to, j, units, count);
+}
+
+widrow_status widrow_set_ising_f32(widrow_model* model, const float* h, const int32_t* from,
+                                   const int32_t* to, const float* j, size_t units, size_t count) {
+  return set_ising(model, h, from, to, j, units, count);
+}
+
 widrow_status widrow_anneal(const widrow_model* model, int8_t* states, double* energies,
                             size_t reads, size_t units, const char* json) {
   return with_model(model, [&](const Model& machine, const Hooks& hooks) {
     const detail::Json settings(arguments(json), "json");
     set_count(settings, "n_reads", reads);
-    if (states != nullptr) expect_units(machine, units);
     copy_states(machine.call("anneal", {}, settings.text(), hooks), states, energies, reads, units);
   });
 }
@@ -182,7 +197,6 @@ widrow_status widrow_sample(const widrow_model* model, int8_t* states, double* e
     set_count(settings, "n_chains", chains);
     set_count(settings, "n_samples", samples);
     settings.root().member("keep_states").set_boolean(states != nullptr);
-    if (states != nullptr) expect_units(machine, units);
     copy_states(machine.call("sample", {}, settings.text(), hooks), states, energies,
                 Shape{chains, samples}.size(), units);
   });
