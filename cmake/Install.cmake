@@ -24,3 +24,6 @@ install(FILES ${PROJECT_BINARY_DIR}/widrowConfig.cmake ${PROJECT_BINARY_DIR}/wid
 file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/widrow.pc.in widrow.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/widrow.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+install(DIRECTORY conformance/cases DESTINATION ${CMAKE_INSTALL_DATADIR}/widrow/conformance)
+install(FILES conformance/generator.json DESTINATION ${CMAKE_INSTALL_DATADIR}/widrow/conformance)

@@ -31,3 +31,8 @@ def get_library_dir() -> str:
 def get_cmake_dir() -> str:
     """The value of ``widrow_DIR`` for CMake's ``find_package(widrow)``."""
     return os.path.join(_PREFIX, "lib", "cmake", "widrow")
+
+
+def get_conformance_dir() -> str:
+    """The folder that holds the conformance cases and the generator's test values."""
+    return os.path.join(_PREFIX, "share", "widrow", "conformance")
