@@ -1,0 +1,129 @@
+// Threads, random streams and the checksum.
+#include <algorithm>
+#include <cfenv>
+#include <fstream>
+#include <numeric>
+#include <thread>
+
+#include "check.hpp"
+#include "io/checksum.hpp"
+#include "support/json.hpp"
+#include "support/random.hpp"
+#include "support/threads.hpp"
+
+using namespace widrow::detail;
+using std::size_t;
+
+namespace {
+
+const std::function<bool()> never;
+constexpr double large = 1e12;
+
+/// Each of `threads` tasks waits for all the others, so each has a thread of its own.
+void on_distinct_threads(size_t threads, FunctionRef<void(size_t)> body) {
+  std::atomic<size_t> arrived{0};
+  parallel_for(threads, large, [&](size_t task) {
+    for (++arrived; arrived < threads;) std::this_thread::yield();
+    body(task);
+  });
+}
+
+void check_each_task_runs_once(size_t threads) {
+  const CallScope scope(threads, never);
+  for (const size_t tasks : {0, 1, 2, 7, 100}) {
+    std::vector<int> runs(tasks * 3);
+    parallel_for(tasks, large, [&](size_t task) {
+      parallel_for(3, large, [&](size_t inner) { ++runs[task * 3 + inner]; });
+    });
+    CHECK(std::ranges::all_of(runs, [](int count) { return count == 1; }));
+  }
+}
+
+}  // namespace
+
+TEST(each_task_runs_once_while_hosts_share_the_pool) {
+  std::vector<std::jthread> hosts;
+  for (const size_t threads : {1, 2, 5, 5}) {
+    hosts.emplace_back([=] {
+      for (int round = 0; round < 20; ++round) check_each_task_runs_once(threads);
+    });
+  }
+}
+
+TEST(small_jobs_stay_on_the_calling_thread) {
+  const CallScope scope(5, never);
+  const auto caller = std::this_thread::get_id();
+  parallel_for(100, parallel_from / 2,
+               [&](size_t) { CHECK(std::this_thread::get_id() == caller); });
+}
+
+TEST(an_exception_of_a_worker_reaches_the_caller) {
+  const CallScope scope(3, never);
+  const auto caller = std::this_thread::get_id();
+  CHECK_FAILS(diverged, on_distinct_threads(3, [&](size_t) {
+                if (std::this_thread::get_id() == caller) return;
+                throw widrow::Error(widrow::Failure::diverged, "");
+              }));
+  check_each_task_runs_once(3);
+}
+
+TEST(the_stop_hook_runs_on_the_caller_and_ends_every_task) {
+  const auto caller = std::this_thread::get_id();
+  const std::function<bool()> stop = [&] {
+    CHECK(std::this_thread::get_id() == caller);
+    return true;
+  };
+  const CallScope scope(3, stop);
+  CHECK_FAILS(interrupted, on_distinct_threads(3, [](size_t) {
+                for (;;) poll();
+              }));
+}
+
+TEST(every_thread_of_a_call_rounds_to_nearest) {
+  std::fesetround(FE_UPWARD);
+  {
+    const CallScope scope(7, never);
+    on_distinct_threads(7, [](size_t) {
+      const volatile double tiny = 1e-30;
+      CHECK(1 + tiny == 1);
+    });
+  }
+  CHECK(std::fegetround() == FE_UPWARD);
+  std::fesetround(FE_TONEAREST);
+}
+
+// tests/test_conformance.py derives the same file from the published algorithms.
+TEST(streams_follow_their_specification) {
+  std::string text;
+  std::getline(std::ifstream(WIDROW_SOURCE "/conformance/generator.json"), text, '\0');
+  const Json document(text, "generator.json");
+  const std::vector<Node> streams = document.root().member("streams").items();
+  CHECK(!streams.empty());
+  for (const Node entry : streams) {
+    const std::uint64_t seed = entry.member("seed").integer().value_or(0);
+    const std::uint64_t index = entry.member("index").integer().value_or(0);
+    const auto each = [&](std::string_view name, const auto& matches) {
+      Stream stream(seed, index);
+      for (const Node item : entry.member(name).items()) {
+        CHECK(matches(stream, item.number().value_or(-1)));
+      }
+    };
+    CHECK(entry.member("derived_seed").integer() == derived_seed(seed, index));
+    each("word", [](Stream& s, double value) { return s.word() == value; });
+    each("uniform", [](Stream& s, double value) { return s.uniform() == value; });
+    each("below_3000000000", [](Stream& s, double value) { return s.below(3000000000) == value; });
+    each("normal", [](Stream& s, double value) { return std::abs(s.normal() - value) < 1e-14; });
+    std::vector<std::uint32_t> order(entry.member("permutation").items().size());
+    Stream(seed, index).permutation(order);
+    size_t next = 0;
+    each("permutation", [&](Stream&, double value) { return order[next++] == value; });
+  }
+}
+
+TEST(the_checksum_is_zlibs) {
+  const std::string_view text = "The quick brown fox jumps over the lazy dog";
+  const auto bytes = std::as_bytes(std::span(text));
+  for (size_t cut = 0; cut <= bytes.size(); ++cut) {
+    CHECK(crc32(bytes.subspan(cut), crc32(bytes.first(cut))) == 0x414FA339);
+  }
+}

@@ -1,0 +1,87 @@
+"""Writes the fixtures of file format 1: `python tests/write_fixtures.py`.
+
+They stand for the files that users already hold, so once a release is out, only add to them.
+"""
+
+import json
+import zlib
+from pathlib import Path
+
+import numpy as np
+import widrow as wr
+
+FOLDER = Path(__file__).parent / "fixtures" / "1"
+
+X = (np.arange(60).reshape(12, 5) ** 2 % 17 - 8) / 8
+Y = np.abs(X[:, :2])
+BITS = (X > 0) * 1.0
+LABELS = np.array(["ash", "elm", "oak"] * 4)
+COUPLINGS = np.triu(X[:5], 1)
+FEW = {"max_epochs": 2, "tol": None}
+
+
+def models():
+    """Each fixture's name, its unfitted model, and the data to fit it on."""
+    yield "perceptron", wr.Perceptron(scale=True, **FEW), (X, BITS[:, :2])
+    yield "perceptron_classifier", wr.PerceptronClassifier(**FEW), (X, LABELS)
+    for rule in ("pinv", "hebb", "widrow_hoff", "batch"):
+        yield f"associator_{rule}", wr.LinearAssociator(rule=rule, **FEW), (X, Y)
+        yield f"auto_associator_{rule}", wr.AutoAssociator(rule=rule, **FEW), (X[:3],)
+    for solver in ("sgd", "adam", "rprop", "lbfgs", "evolve"):
+        yield f"mlp_{solver}", wr.MLP(hidden=(3,), solver=solver, **FEW), (X, Y)
+    narrow = X.astype("f4")
+    yield "mlp_float32", wr.MLP(hidden=(3, 2), momentum=0.5, **FEW), (narrow, Y)
+    held_out = wr.MLPRegressor(hidden=(3,), validation_fraction=0.25, **FEW)
+    yield "mlp_regressor", held_out, (X, Y[:, 0])
+    yield "mlp_classifier", wr.MLPClassifier(hidden=(3,), **FEW), (X, LABELS)
+    yield "rbf", wr.RBFNetwork(), (X, Y)
+    yield "rbf_thin_plate", wr.RBFNetwork(kernel="thin_plate"), (narrow[:, :2], Y[:, 0])
+    yield "rbf_classifier", wr.RBFClassifier(centers=4), (X, LABELS)
+    yield "population", wr.Population(wr.MLP(hidden=(2,), **FEW), size=2), (X, Y)
+    for rule in ("hebb", "pinv", "storkey", "perceptron"):
+        yield f"hopfield_{rule}", wr.Hopfield(rule=rule), (BITS.T[:2],)
+    yield "hopfield_given", wr.Hopfield.from_weights(COUPLINGS + COUPLINGS.T, random_state=1), ()
+    yield "brain_state_in_a_box", wr.BrainStateInABox(), (BITS.T[:2],)
+    yield "modern_hopfield", wr.ModernHopfield(), (X,)
+    yield "ising", wr.BoltzmannMachine.from_ising(X[5], COUPLINGS, random_state=1), ()
+    for statistics in ("exact", "sampled"):
+        machine = wr.BoltzmannMachine(n_hidden=1, statistics=statistics, n_chains=4, **FEW)
+        yield f"boltzmann_{statistics}", machine, (BITS,)
+    # yield "rbm", wr.RBM(n_hidden=3, batch_size=4, **FEW), (BITS,)
+
+
+def learns_on(model):
+    return hasattr(model, "partial_fit") and model.report_.stop != "solved"
+
+
+def behaviour(model, data):
+    """Checksums of what a loaded model holds and gives, before and after more training."""
+
+    def state():
+        core = model._fitted()
+        arrays = [core.array(name) for name in core.array_names()]
+        if hasattr(model, "predict"):
+            arrays.append(model.predict(data[0]))
+        return zlib.crc32(b"".join(array.tobytes() for array in arrays))
+
+    found = [state()]
+    if learns_on(model):
+        model.partial_fit(*data)
+        found.append(state())
+    return found
+
+
+def main():
+    expected = {}
+    for name, model, data in models():
+        path = FOLDER / f"{name}.safetensors"
+        if data and "random_state" in model.get_params(deep=False):
+            model.set_params(random_state=1994)
+        (model.fit(*data) if data else model).save(path)
+        expected[name] = behaviour(wr.load(path), data)
+    lines = (f" {json.dumps(name)}: {found}" for name, found in expected.items())
+    (FOLDER / "expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()
