@@ -134,6 +134,21 @@ def test_weak_fields_reach_their_ground_state():
     assert (Machine.from_ising(h, np.zeros((100, 100))).anneal().states == -np.sign(h)).all()
 
 
+def test_a_ring_orders_although_its_walls_move_for_free():
+    ring = -np.roll(np.eye(200), 1, axis=1)
+    assert np.median(Machine.from_ising(None, ring).anneal(random_state=0).energies) == -200
+
+
+def test_ties_among_rounded_couplings():
+    J = -np.roll(np.eye(41), 1, axis=1) * np.where(np.arange(41) < 30, 1, np.pi)[:, None]
+    machine = Machine.from_ising(None, J)
+    for reads in (1, 33):
+        found = machine.anneal(reads, schedule=[1, 0.1, 0, 0], random_state=0).states
+        np.testing.assert_array_equal(
+            found, reference_reads(machine, reads, [1, 0.1, 0, 0], "metropolis", 0)
+        )
+
+
 def test_parts_at_far_different_scales_both_settle():
     part = lattice(6)
     machine = Machine.from_ising(None, scipy.sparse.block_diag([part * 1e6, part * 1e-9]))
@@ -263,6 +278,7 @@ def test_bad_couplings(build, complaint):
         ({"temperature_range": (1, 0)}, "linear"),
         ({"schedule": "geometrical"}, '"geometric", "linear"'),
         ({"schedule": [2, 1], "n_sweeps": 3}, "one a sweep"),
+        ({"schedule": [2, -1]}, "schedule at row 1"),
         ({"update": "glauber"}, '"metropolis", "gibbs"'),
         ({"initial_states": [0, 1]}, "coding"),
         ({"initial_states": [[1, 1]] * 3, "n_reads": 2}, "n_reads=2"),

@@ -3,7 +3,7 @@
 // Its units are 0/1 or -1/+1, and a state s has the energy E = -s'Ws / 2 + thresholds's and, at
 // temperature T, a probability in proportion to exp(-E / T). A sweep visits the units in order.
 // A flip that would add d to the energy happens with the chance min(1, exp(-d / T)) (Metropolis)
-// or 1 / (1 + exp(d / T)) (Gibbs); at T = 0, a tie has the chance 1 or 1/2.
+// or 1 / (1 + exp(d / T)) (Gibbs). A tie, d = 0, has the chance 15/16 or 1/2 at any temperature.
 //
 // States come back as int8 in the machine's coding, and energies as float64. Read or chain k
 // depends on the seed and on first_index + k alone.

@@ -166,15 +166,15 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
             Shares out the reads, with the same result.
         """
         arrays = {"initial_states": initial_states, "known": known}
-        arguments = {
+        arguments: dict[str, Any] = {
             "n_reads": n_reads,
             "n_sweeps": n_sweeps,
             "temperature_range": temperature_range,
-            "schedule": schedule,
             "update": update,
             "random_state": random_state,
             "first_index": first_index,
         }
+        (arguments if isinstance(schedule, str) else arrays)["schedule"] = schedule
         results = self._run("anneal", arrays, arguments, executor)
         return Reads(results["states"], results["energies"], int(results["seed"]))
 
@@ -351,8 +351,9 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
         items = int(self._call(f"count_{operation}", arrays, **arguments)["result"])
         arrays = {name: as_array(a, name) for name, a in arrays.items() if a is not None}
         resumed = "checkpoint" in arrays
-        temperature = np.ravel(arguments.get("temperature") if operation == "sample" else [])
+        temperature = np.ravel(arguments["temperature"] if operation == "sample" else [])
         seed = arguments["random_state"]
+        seed = self.get_params()["random_state"] if seed is None else seed
         shipped = self._wrapping(self._fitted())  # without callbacks, which may not pickle
 
         def task(first: int, count: int, seed: int) -> functools.partial[dict[str, Array]]:
@@ -367,4 +368,4 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
             rows = {k: a[part] if a.ndim == 2 and len(a) > 1 else a for k, a in arrays.items()}
             return functools.partial(shipped._call, operation, rows, **own)
 
-        return _split.split(executor, items, self.random_state if seed is None else seed, task)
+        return _split.split(executor, items, seed, task)

@@ -72,22 +72,36 @@ void sweep_replicas(const SpinGraph graph, const SpinBlock& block, size_t begin,
   const std::uint32_t* key_b = block.key_b;
   const float* scales = block.scales;
   Words draws[parts<Field>];
+  Words packed(0);
+  for (size_t k = 0; k < parts<Field>; ++k) {
+    packed |= load(key_b + k * words) >> phase_shift << static_cast<int>(k * field_bits<Field>);
+  }
+  Vec<Field> phases = as<Field>(packed) + Vec<Field>(static_cast<Field>(begin % tie_period));
+  const Vec<Field> margin(static_cast<Field>(graph.margin));
 
   const auto visit = [&]<bool second>(size_t unit) __attribute__((always_inline)) {
     const Units<Field> now(marks + unit * lanes<Field>);
     const Vec<Field> costs = now.costs(fields + unit * lanes<Field>);
+    const Vec<Field> phase = phases & Vec<Field>(tie_period - 1);
+    phases += Vec<Field>(1);
+    Mask<Field> open = now.free;
+    if (!gibbs && (leveled || graph.margin == 0)) open = open & ((phase | costs) != Vec<Field>(0));
     Mask<Field> flips;
     Vec<Field> limit;
     bool counted = false;
     if constexpr (leveled) counted = count_levels<Field, second>(levels, draws, limit);
     if (__builtin_expect(counted, leveled)) {
-      flips = now.free & ~(costs > limit);
+      flips = open & ~(costs > limit);
     } else {
       const Bounds<Field> bound = bounds<Field, gibbs>(
           [&](size_t k) { return second ? draws[k] >> 16 : draws[k] & Words(0xFFFFU); },
           [&](size_t k) { return load(scales + k * words); }, graph.margin);
-      flips = now.free & ~(costs > bound.possible);
-      const Mask<Field> doubts = flips & (costs > bound.sure);
+      flips = open & ~(costs > bound.possible);
+      Mask<Field> doubts = costs > bound.sure;
+      if (!gibbs && sizeof(Field) > 1) {
+        doubts = doubts | ((phase == Vec<Field>(0)) & ~(xsimd::abs(costs) > margin));
+      }
+      doubts = doubts & flips;
       if (xsimd::any(doubts)) {
         flips = settle<Field>(block, unit, ones(flips), ones(doubts)) < Vec<Field>(0);
       }
@@ -282,6 +296,8 @@ void sweep_units(const SpinGraph graph, const SpinBlock& block, size_t begin, si
   const Words key_a(*block.key_a);
   const Words key_b(*block.key_b);
   const Floats scale(*block.scales);
+  const size_t phase = *block.key_b >> phase_shift;
+  const auto margin = static_cast<Field>(graph.margin);
   std::uint32_t places[words];
   for (size_t l = 0; l < words; ++l) places[l] = static_cast<std::uint32_t>(l * parts<Field>);
   const Words place = load(places);
@@ -305,25 +321,26 @@ void sweep_units(const SpinGraph graph, const SpinBlock& block, size_t begin, si
       const Units<Field> now(marks + begin + i);
       store(possible + i, xsimd::select(now.free, bound.possible, Vec<Field>(sign_bit<Field>)));
     }
+    // A vector finds the first unit that may flip. From there the units go one by one, since a
+    // vector load would have to wait for the stores of each flip.
     for (size_t i = 0; i < count; i += lanes<Field>) {
-      const size_t first = begin + i;
-      const Units<Field> now(marks + first);
-      // One bit for each byte of the units that may flip.
-      const auto candidates = [&] {
-        const Vec<Field> stay = ones(now.costs(fields + first) > load(possible + i));
-        return (as<std::int8_t>(~stay) < Vec<std::int8_t>(0)).mask();
-      };
-      for (std::uint64_t left = candidates(); left != 0;) {
-        const size_t byte = __builtin_ctzll(left);
-        const size_t lane = byte / sizeof(Field);
-        const size_t unit = first + lane;
-        const int mark = marks[unit];  // NOLINT(bugprone-signed-char-misuse): a number
-        const int cost = (static_cast<Field>(fields[unit] ^ sign_bit<Field>) ^ mark) - mark;
-        if (cost <= sure[i + lane] || block.decide(block.context, 0, unit)) {
-          marks[unit] = static_cast<Field>(~mark);
-          spread<Field>(graph, unit, mark == unit_off, fields);
-        }
-        left = candidates() & (~std::uint64_t{0} << sizeof(Field) << byte);
+      const Vec<Field> costs = Units<Field>(marks + begin + i).costs(fields + begin + i);
+      const std::uint64_t bytes =
+          (as<std::int8_t>(~ones(costs > load(possible + i))) < Vec<std::int8_t>(0)).mask();
+      if (bytes == 0) continue;
+      const size_t last = lesser(count, i + lanes<Field>);
+      for (size_t at = i + __builtin_ctzll(bytes) / sizeof(Field); at < last; ++at) {
+        const size_t unit = begin + at;
+        const Field mark = marks[unit];
+        const auto cost = static_cast<Field>((fields[unit] ^ sign_bit<Field> ^ mark) - mark);
+        if (__builtin_expect(cost > possible[at], 1)) continue;
+        if (static_cast<Field>(mark + 1) >> 1 != 0) continue;  // clamped
+        const bool held =
+            !gibbs & ((unit + phase) % tie_period == 0) & (cost <= margin) & (cost >= -margin);
+        if (held && graph.margin == 0) continue;
+        if ((held || cost > sure[at]) && !block.decide(block.context, 0, unit)) continue;
+        marks[unit] = static_cast<Field>(~mark);
+        spread<Field>(graph, unit, mark == unit_off, fields);
       }
     }
   }

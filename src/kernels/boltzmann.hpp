@@ -34,6 +34,12 @@ constexpr int unit_on = -1;
 constexpr int clamped_off = 1;
 constexpr int clamped_on = -2;
 
+/// Under Metropolis a tie flips, except at the units where unit + phase is a multiple of this; the
+/// phase is the top of each sweep's key b. If all ties flipped, the domain walls of a chain would
+/// march in step with the sweep for ever, and never meet.
+constexpr unsigned tie_period = 16;
+constexpr int phase_shift = 28;
+
 /// Where few costs are possible: floor(65536 chance) for the costs least, least + 2^shift, ...
 /// Lower costs flip unless the draw equals the first level's; higher ones, only if it equals the
 /// last's. Each level holds a number for each replica, less 32768: replica
@@ -63,7 +69,7 @@ struct SpinBlock {
   const void* context;
 };
 
-/// A sweep covers the units [begin, end), where `begin` is a multiple of 64.
+/// A sweep covers the units [begin, end), where `begin` Fields fill whole lines.
 struct SpinPasses {
   void (*sweep)(const SpinGraph& graph, const SpinBlock& block, std::size_t begin, std::size_t end);
   /// Adds the steps of the units that are on to fields that assume all are off.

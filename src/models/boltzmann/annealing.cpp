@@ -21,7 +21,7 @@ void cool(Replicas& replicas, std::size_t count, const Temperatures& temperature
 }
 
 Start start_of(const Problem& problem, const Inputs& arrays, const AnnealOptions& options) {
-  arrays.allow({"initial_states", "known"});
+  arrays.allow({"initial_states", "known", "schedule"});
   return {problem.couplings, arrays, options.n_reads, "n_reads", 32};
 }
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "models/boltzmann/options.hpp"
+#include "models/common/checks.hpp"
 #include "support/threads.hpp"
 
 namespace widrow::detail {
@@ -64,9 +66,26 @@ Landscape::Landscape(const Couplings& couplings) {
   };
   const auto [least, most] = std::ranges::minmax(costs);
   top = 0.75 * most;
-  hot = 0.3 * quantile(0.8);
-  cold = quantile(0.1) / 8;
+  const double low = quantile(0.1);
+  hot = std::max(0.3 * quantile(0.8), 0.55 * low);
+  cold = low / 8;
   bottom = least / 16;
+}
+
+AnnealOptions anneal_options(const Inputs& arrays, std::string_view arguments) {
+  auto options = parse_options<AnnealOptions>(arguments);
+  const View& listed = arrays.find("schedule");
+  if (!listed) return options;
+  expect_shape(listed, "schedule", {listed.rows()});
+  Scratch scratch;
+  const std::span values(values_as<double>(listed, "schedule", scratch), listed.rows());
+  const auto negative = std::ranges::find_if(values, [](double value) { return value < 0; });
+  if (negative != values.end()) {
+    refuse(position(listed, "schedule", negative - values.begin()), " is ", *negative,
+           "; a temperature must be at least 0");
+  }
+  options.schedule = std::vector(values.begin(), values.end());
+  return options;
 }
 
 Temperatures::Temperatures(const AnnealOptions& options, FunctionRef<Landscape()> landscape)
@@ -81,10 +100,11 @@ Temperatures::Temperatures(const AnnealOptions& options, FunctionRef<Landscape()
     }
     return;
   }
-  geometric_ = std::get<Cooling>(options.schedule) == Cooling::geometric;
+  const bool geometric = std::get<Cooling>(options.schedule) == Cooling::geometric;
   if (!options.temperature_range) {
     const Landscape scales = landscape();
-    knots_ = {{0, scales.top}, {0.06, scales.hot}, {0.95, scales.cold}, {1, scales.bottom}};
+    set_knots({{0, scales.top}, {0.06, scales.hot}, {0.95, scales.cold}, {1, scales.bottom}},
+              geometric);
     quench_ = true;
     return;
   }
@@ -94,10 +114,22 @@ Temperatures::Temperatures(const AnnealOptions& options, FunctionRef<Landscape()
     refuse("temperature_range runs from hot to cold, but got (", range[0], ", ", range[1],
            "). These are temperatures, not their inverses; to heat, pass a list as schedule");
   }
-  if (geometric_ && range[1] == 0 && range[0] > 0) {
+  if (geometric && range[1] == 0 && range[0] > 0) {
     refuse("a geometric schedule never reaches 0; end above it, or pass schedule=\"linear\"");
   }
-  knots_ = {{0, range[0]}, {1, range[1]}};
+  set_knots({{0, range[0]}, {1, range[1]}}, geometric);
+}
+
+void Temperatures::set_knots(std::vector<Knot> knots, bool geometric) {
+  knots_ = std::move(knots);
+  for (std::size_t k = 0; geometric && k + 1 < knots_.size(); ++k) {
+    const double first = knots_[k].temperature;
+    const double last = knots_[k + 1].temperature;
+    if (first == 0 || last == 0) continue;
+    // The ratio, where it exists, is what a power of two leaves exactly as it is.
+    knots_[k].fall =
+        std::isnormal(last / first) ? exact_log(last / first) : exact_log(last) - exact_log(first);
+  }
 }
 
 Array Temperatures::all() const {
@@ -118,11 +150,8 @@ double Temperatures::at(std::size_t sweep) const {
   while (from[1].place < place) ++from;
   const double share = (place - from->place) / (from[1].place - from->place);
   const double first = from->temperature;
-  const double last = from[1].temperature;
-  if (!geometric_ || last == 0) return first + share * (last - first);
-  const double ratio = last / first;
-  return std::isnormal(ratio) ? first * exact_exp(share * exact_log(ratio))
-                              : exact_exp((1 - share) * exact_log(first) + share * exact_log(last));
+  if (from->fall == 0) return first + share * (from[1].temperature - first);
+  return first * exact_exp(share * from->fall);
 }
 
 }  // namespace widrow::detail

@@ -18,6 +18,9 @@ struct Landscape {
   double bottom = 1;  ///< All are.
 };
 
+/// A long list of temperatures is quicker to pass as the array "schedule" than as JSON.
+AnnealOptions anneal_options(const Inputs& arrays, std::string_view arguments);
+
 class Temperatures {
  public:
   /// Checks the options. `landscape` is called if they name no temperatures.
@@ -32,11 +35,14 @@ class Temperatures {
   struct Knot {
     double place;
     double temperature;
+    /// ln(the next temperature / this one), for a geometric leg; 0 for a linear one.
+    double fall = 0;
   };
+  void set_knots(std::vector<Knot> knots, bool geometric);
+
   std::size_t sweeps_;
   const std::vector<double>* listed_;
   std::vector<Knot> knots_;
-  bool geometric_ = true;
   bool quench_ = false;
 };
 

@@ -80,7 +80,7 @@ class Machine : public Impl {
     const bool counting = operation.starts_with("count_");
     const std::string_view job = operation.substr(counting ? 6 : 0);
     if (job == "anneal") {
-      const auto options = parse_options<AnnealOptions>(arguments);
+      const AnnealOptions options = anneal_options(arrays, arguments);
       if (counting) return {"result", Array::scalar(count_reads(*problem_, arrays, options))};
       return anneal(*problem_, arrays, options, seed(options.random_state), landscape);
     }
@@ -98,8 +98,8 @@ class Machine : public Impl {
               complete(*problem_, inputs, arrays, options, seed(options.random_state), landscape)};
     }
     if (operation == "temperatures") {
-      arrays.allow({});
-      const auto options = parse_options<AnnealOptions>(arguments);
+      arrays.allow({"schedule"});
+      const AnnealOptions options = anneal_options(arrays, arguments);
       return {"result", Temperatures(options, landscape).all()};
     }
     if (operation != "energy" && operation != "log_likelihood")

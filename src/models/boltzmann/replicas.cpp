@@ -14,6 +14,14 @@ namespace {
 constexpr int most_levels = 9;
 constexpr std::size_t most_lanes = 64;
 
+/// Full rows that overflow the second-level cache come in bands of this size, which several
+/// replicas then use in turn.
+constexpr std::size_t shared_bytes = 120'000;
+
+bool shares_rows(const Problem& problem) {
+  return problem.units() * problem.graph().stride * problem.width > 2 * shared_bytes;
+}
+
 /// Replaces each x = cost / T by the chance of the flip.
 void to_chances(double* x, std::size_t n, bool gibbs) {
   if (!gibbs) std::transform(x, x + n, x, std::negate{});
@@ -61,9 +69,13 @@ Plan::Plan(const Problem& problem, std::size_t items, std::size_t replicas, doub
   for (std::size_t field = problem.width; field <= 4; field *= 2) {
     consider(field, bytes / field, 12 + 30 / static_cast<double>(field) + degree);
   }
-  require_memory(n * static_cast<double>(round_up(replicas, lanes) * (2 * width + 2) + 128) *
-                     static_cast<double>(std::min(thread_count(), (items + grain_ - 1) / grain_)),
-                 "sweeping these replicas", "use fewer temperatures or threads");
+  if (lanes == 1 && shares_rows(problem)) {
+    grain_ = std::clamp<std::size_t>(items / thread_count(), 1, (15 + replicas) / replicas);
+  }
+  require_memory(
+      n * static_cast<double>(round_up(grain_ * replicas, lanes) * (2 * width + 2) + 128) *
+          static_cast<double>(std::min(thread_count(), (items + grain_ - 1) / grain_)),
+      "sweeping these replicas", "use fewer temperatures or threads");
 }
 
 void Plan::run(FunctionRef<void(std::size_t, std::size_t)> body) const {
@@ -104,8 +116,12 @@ Replicas::Replicas(const Problem& problem, const Plan& plan, std::size_t count, 
       key_b_(scratch.take<std::uint32_t>(blocks_ * lanes_)),
       scales_(scratch.take<float>(blocks_ * lanes_)),
       chances_(scratch.take<std::int16_t>(blocks_ * lanes_ * most_levels)),
-      // Even if every flip needs a second look, a stretch takes only milliseconds.
-      stretch_(round_up(static_cast<std::size_t>(1 + 2e5 / (10 + problem.mean_degree())), 64)) {
+      // Even if every flip needs a second look, so many units take only milliseconds.
+      poll_every_(static_cast<std::size_t>(1 + 2e5 / (10 + problem.mean_degree()))),
+      stretch_(round_up(lanes_ == 1 && shares_rows(problem)
+                            ? 1 + shared_bytes / (graph_.stride * width_)
+                            : poll_every_,
+                        64 / width_)) {
   std::fill_n(key_a_, blocks_ * lanes_, 0);
   std::fill_n(key_b_, blocks_ * lanes_, 0);
   set_temperature(1);
@@ -177,15 +193,15 @@ kernels::SpinBlock Replicas::block_at(std::size_t block) const {
 template <class Pass>
 void Replicas::run(Pass pass) {
   const auto& passes = lanes_ == 1 ? kernels_->across_units : kernels_->across_replicas;
-  for (std::size_t index = 0; index < blocks_; ++index) {
-    const Context context{this, index};
-    kernels::SpinBlock block = block_at(index);
-    block.context = &context;
-    for (std::size_t begin = 0; begin < graph_.units; begin += stretch_) {
-      const std::size_t end = std::min(graph_.units, begin + stretch_);
+  for (std::size_t begin = 0; begin < graph_.units; begin += stretch_) {
+    const std::size_t end = std::min(graph_.units, begin + stretch_);
+    for (std::size_t index = 0; index < blocks_; ++index) {
+      const Context context{this, index};
+      kernels::SpinBlock block = block_at(index);
+      block.context = &context;
       (passes[width_ / 2].*pass)(graph_, block, begin, end);
       visited_ += end - begin;
-      if (visited_ < stretch_) continue;
+      if (visited_ < poll_every_) continue;
       visited_ = 0;
       poll();
     }
@@ -281,6 +297,8 @@ bool Replicas::decide(std::size_t r, std::size_t unit) const {
             : couplings.field(unit, [&](std::size_t j) { return values[marks[j * lanes_] < 0]; });
     return (marks[unit * lanes_] < 0 ? -field : field) * couplings.span();
   });
+  const std::size_t phase = unit + (key_b_[r] >> kernels::phase_shift);
+  if (cost == 0 && !gibbs_ && phase % kernels::tie_period == 0) return false;
   double chance = in_temperatures(cost, temperatures_[r]);
   to_chances(&chance, 1, gibbs_);
   const auto word = [&](std::size_t index) {

@@ -83,7 +83,8 @@ class Replicas {
   std::int16_t* chances_;
   kernels::Levels levels_;
   bool levels_stale_ = true;
-  /// Units to a kernel call, and those visited since the last poll.
+  /// In units: from poll to poll, for one kernel call, and since the last poll.
+  std::size_t poll_every_;
   std::size_t stretch_;
   std::size_t visited_ = 0;
 };
