@@ -15,12 +15,14 @@ from .mlp import MLP, MLPClassifier, MLPRegressor
 from .perceptron import Perceptron, PerceptronClassifier
 from .population import Population
 from .rbf import RBFClassifier, RBFNetwork
+from .rbm import RBM
 
 __version__ = _version()
 
 __all__ = [
     "MLP",
     "AutoAssociator",
+    "RBM",
     "BoltzmannMachine",
     "BrainStateInABox",
     "ConvergenceWarning",

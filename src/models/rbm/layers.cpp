@@ -1,0 +1,227 @@
+#include "models/rbm/layers.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "models/boltzmann/enumeration.hpp"
+#include "support/errors.hpp"
+#include "support/threads.hpp"
+
+namespace widrow::detail {
+namespace {
+
+/// Skipping zeros leaves every sum as it is, so the choice is one of speed alone. It pays for rows
+/// of c that fill several vectors, when enough of a is zero; a few of its rows tell.
+template <class T>
+bool worth_skipping(kernels::Strided<T> a, std::size_t rows, std::size_t columns,
+                    std::size_t width) {
+  if (width * sizeof(T) < 128) return false;
+  std::size_t filled = 0;
+  for (const std::size_t row : {std::size_t{0}, rows / 3, 2 * rows / 3, rows - 1}) {
+    filled += rbm_kernels<T>().count_nonzero(a.data + row * a.row, columns);
+  }
+  return static_cast<double>(filled) < 0.62 * 4 * static_cast<double>(columns);
+}
+
+template <class T>
+void product(const kernels::Product<T>& whole, bool sparse) {
+  const double row_work = static_cast<double>(whole.n) * static_cast<double>(whole.k);
+  const double work = row_work * static_cast<double>(whole.m);
+  if (!sparse) return multiply_parallel(whole);
+  const std::size_t grain = work < 2 * parallel_from
+                                ? whole.m
+                                : round_up(static_cast<std::size_t>(1 + 1e6 / row_work), 32);
+  parallel_ranges(whole.m, grain, work / 2, [&](std::size_t begin, std::size_t end) {
+    kernels::Product<T> part = whole;
+    part.m = end - begin;
+    part.a.data += begin * whole.a.row;
+    part.c += begin * whole.c_row;
+    part.start += begin * whole.start_row;
+    rbm_kernels<T>().sparse_multiply(part);
+  });
+}
+
+}  // namespace
+
+template <class T>
+Layers<T>::Layers(std::size_t n_visible, std::size_t n_hidden)
+    : visible(n_visible), hidden(n_hidden), stride_(Rows<T>::pitch(n_hidden)) {
+  require_memory(sizeof(T) * static_cast<double>(visible + 1) * static_cast<double>(stride_),
+                 message("an RBM of ", visible, " by ", hidden, " units"), "lower n_hidden");
+  visible_bias.resize(padded<T>(visible));
+  hidden_bias.resize(padded<T>(hidden));
+  weights_.resize(visible * stride_);
+}
+
+template <class T>
+View Layers<T>::weights_view() const {
+  return {weights_.data(),
+          dtype_of<T>(),
+          {hidden, visible},
+          {sizeof(T), static_cast<std::ptrdiff_t>(stride_ * sizeof(T))}};
+}
+
+template <class T>
+void Layers<T>::set_weights(const T* given) {
+  dense<T>().transpose(given, visible, hidden, visible, weights_.data(), stride_);
+}
+
+template <class T>
+bool Layers<T>::bounded() const {
+  const auto small = [](const Buffer<T>& values) {
+    return std::ranges::count_if(values,
+                                 [](T x) { return std::abs(x) > static_cast<T>(largest); }) == 0;
+  };
+  return small(weights_) && small(visible_bias) && small(hidden_bias);
+}
+
+template <class T>
+Layers<T> Layers<T>::upside_down() const {
+  Layers other(hidden, visible);
+  other.visible_bias = hidden_bias;
+  other.hidden_bias = visible_bias;
+  dense<T>().transpose(weights_.data(), stride_, visible, hidden, other.weights_.data(),
+                       other.stride_);
+  return other;
+}
+
+template <class T>
+void Layers<T>::up(kernels::Strided<T> v, std::size_t rows, const Rows<T>& out) const {
+  product<T>({.m = rows,
+              .n = hidden,
+              .k = visible,
+              .a = v,
+              .b = {weights_.data(), stride_},
+              .c = out.data,
+              .c_row = out.stride,
+              .start = hidden_bias.data()},
+             worth_skipping(v, rows, visible, hidden));
+}
+
+template <class T>
+void Layers<T>::down(kernels::Strided<T> h, std::size_t rows, const Rows<T>& out) const {
+  // A tile of the transposed weights at a time, used while it is in the nearest cache.
+  constexpr std::size_t width = 256 / sizeof(T);
+  const bool sparse = worth_skipping(h, rows, hidden, visible);
+  const double work = static_cast<double>(rows + 4) * static_cast<double>(weights_.size());
+  parallel_ranges(visible, 4 * width, work / 2, [&](std::size_t begin, std::size_t end) {
+    constexpr std::size_t depth = 64;
+    alignas(64) std::array<T, depth * width> tile;
+    for (std::size_t j = begin; j < end; j += width) {
+      const std::size_t n = std::min(width, end - j);
+      if (n < width) tile.fill(0);
+      for (std::size_t first = 0; first < hidden; first += depth) {
+        const std::size_t k = std::min(depth, hidden - first);
+        dense<T>().transpose(weights(j) + first, stride_, n, k, tile.data(), width);
+        const kernels::Product<T> part{.m = rows,
+                                       .n = n,
+                                       .k = k,
+                                       .a = {h.data + first, h.row},
+                                       .b = {tile.data(), width},
+                                       .c = out.data + j,
+                                       .c_row = out.stride,
+                                       .start = first > 0 ? out.data + j : &visible_bias[j],
+                                       .start_row = first > 0 ? out.stride : 0};
+        sparse ? rbm_kernels<T>().sparse_multiply(part) : multiply(part);
+      }
+    }
+  });
+}
+
+template <class T>
+void Layers<T>::add(const Rows<T>& v, const Rows<T>& h, const T* factors, std::size_t rows) {
+  product<T>({.m = visible,
+              .n = hidden,
+              .k = rows,
+              .a = {v.data, 1, v.stride},
+              .b = h,
+              .c = weights_.data(),
+              .c_row = stride_,
+              .start = weights_.data(),
+              .start_row = stride_},
+             worth_skipping<T>(v, rows, visible, hidden));
+  multiply<T>({.m = 1,
+               .n = visible,
+               .k = rows,
+               .a = {factors, 0},
+               .b = v,
+               .c = visible_bias.data(),
+               .c_row = 0,
+               .start = visible_bias.data()});
+  for (std::size_t r = 0; r < rows; ++r) dense<T>().add_scaled(hidden_bias.data(), 1, h[r], hidden);
+}
+
+template <class T>
+double Layers<T>::free_energy(const T* v, const T* net) const {
+  return -dense<T>().dot(visible_bias.data(), v, visible) -
+         rbm_kernels<T>().softplus_sum(net, 0, net, hidden);
+}
+
+// ln P(v_i | the rest) = -ln(1 + exp(F(v) - F(v with unit i flipped)))
+template <class T>
+double Layers<T>::pseudo_likelihood(const T* v, const T* net, std::size_t begin,
+                                    std::size_t end) const {
+  const auto softplus_sum = rbm_kernels<T>().softplus_sum;
+  const double own = softplus_sum(net, 0, net, hidden);
+  Scratch scratch;
+  auto* gains = scratch.take<double>(end - begin);
+  for (std::size_t i = begin; i < end; ++i) {
+    const T change = 1 - 2 * v[i];
+    gains[i - begin] =
+        change * visible_bias[i] + (softplus_sum(net, change, weights(i), hidden) - own);
+  }
+  return -rbm_kernels<double>().softplus_sum(gains, 0, gains, end - begin) *
+         (static_cast<double>(visible) / static_cast<double>(end - begin));
+}
+
+template <class T>
+double Layers<T>::log_partition() const {
+  if (hidden < visible) return upside_down().log_partition();
+  if (visible > most_enumerated) {
+    refuse(
+        "the exact likelihood visits every state of the smaller layer, so that may have at most ",
+        most_enumerated, " units, not ", visible, "; use pseudo_likelihood");
+  }
+  const std::size_t states = std::size_t{1} << visible;
+  const std::size_t block = std::min<std::size_t>(states, 128);
+  Buffer<double> parts(states / block);
+  parallel_for(parts.size(), 50.0 * static_cast<double>(states * hidden), [&](std::size_t part) {
+    Scratch scratch;
+    const Rows<T> v(scratch, block, visible);
+    const Rows<T> net(scratch, block, hidden);
+    auto* terms = scratch.take<double>(block);
+    for (std::size_t r = 0; r < block; ++r) {
+      for (std::size_t i = 0; i < visible; ++i)
+        v[r][i] = static_cast<T>((part * block + r) >> i & 1);
+    }
+    up(v, block, net);
+    for (std::size_t r = 0; r < block; ++r) terms[r] = -free_energy(v[r], net[r]);
+    parts[part] = log_sum_exp(terms, block);
+  });
+  return log_sum_exp(parts.data(), parts.size());
+}
+
+template <class T>
+void Layers<T>::persist(Archive& archive) {
+  if (!archive.loading()) {
+    archive.put("weights", weights_view());
+    archive.put("visible_bias", View(visible_bias.data(), {visible}));
+    archive.put("hidden_bias", View(hidden_bias.data(), {hidden}));
+    return;
+  }
+  const Array given(archive.get("weights", dtype_of<T>(), 2));
+  const View of_visible = archive.get("visible_bias", dtype_of<T>(), 1);
+  const View of_hidden = archive.get("hidden_bias", dtype_of<T>(), 1);
+  archive.require(given.size() > 0 && given.shape() == Shape{of_hidden.rows(), of_visible.rows()},
+                  "weights");
+  *this = Layers(of_visible.rows(), of_hidden.rows());
+  set_weights(given.values<T>().data());
+  convert(of_visible, visible_bias.data());
+  convert(of_hidden, hidden_bias.data());
+  archive.require(bounded(), "weights");
+}
+
+template class Layers<float>;
+template class Layers<double>;
+
+}  // namespace widrow::detail

@@ -1,0 +1,90 @@
+// An RBM's weights, and what follows from them for 0/1 units.
+#pragma once
+
+#include <algorithm>
+
+#include "io/archive.hpp"
+#include "kernels/rbm.hpp"
+
+namespace widrow::detail {
+
+template <class T>
+const kernels::Rbm<T>& rbm_kernels() {
+  return kernels::use<kernels::Rbm<T>>();
+}
+
+/// Rows of working memory. They lie an odd number of cache lines apart, so that a column of them
+/// spreads over the cache's sets, and their padding holds zeros.
+template <class T>
+struct Rows {
+  Rows(Scratch& scratch, std::size_t count, std::size_t width)
+      : stride(pitch(width)), data(scratch.take<T>(count * stride)) {
+    for (std::size_t r = 0; r < count; ++r)
+      std::fill(data + r * stride + width, data + (r + 1) * stride, 0);
+  }
+  static std::size_t pitch(std::size_t width) { return padded<T>(width) | padded<T>(1); }
+
+  T* operator[](std::size_t row) const { return data + row * stride; }
+  [[nodiscard]] Rows from(std::size_t row) const {
+    Rows rest = *this;
+    rest.data += row * stride;
+    return rest;
+  }
+  operator kernels::Strided<T>() const { return {data, stride}; }
+
+  std::size_t stride;
+  T* data;
+};
+
+template <class T>
+class Layers {
+ public:
+  Layers() = default;
+  /// All zeros.
+  Layers(std::size_t n_visible, std::size_t n_hidden);
+
+  /// The weights from one visible unit to the hidden ones.
+  [[nodiscard]] T* weights(std::size_t unit) { return &weights_[unit * stride_]; }
+  [[nodiscard]] const T* weights(std::size_t unit) const { return &weights_[unit * stride_]; }
+  /// (hidden, visible)
+  [[nodiscard]] View weights_view() const;
+  /// From (hidden, visible), row-major.
+  void set_weights(const T* given);
+  /// Whether no sum can overflow.
+  [[nodiscard]] bool bounded() const;
+  /// The same machine, with the layers' parts exchanged.
+  [[nodiscard]] Layers upside_down() const;
+
+  /// The hidden units' net inputs, for rows of visible values.
+  void up(kernels::Strided<T> v, std::size_t rows, const Rows<T>& out) const;
+  /// The visible units' net inputs. The bits are those of `upside_down().up`.
+  void down(kernels::Strided<T> h, std::size_t rows, const Rows<T>& out) const;
+  /// weights += v' h, and each bias likewise with `factors` in the place of the other layer.
+  /// Row r of `h` has already been multiplied by factors[r].
+  void add(const Rows<T>& v, const Rows<T>& h, const T* factors, std::size_t rows);
+
+  /// Of one pattern, from the net inputs that `up` gives for it.
+  [[nodiscard]] double free_energy(const T* v, const T* net) const;
+  /// The mean over the units [begin, end) of ln P(v_i | the rest), times the number of all.
+  [[nodiscard]] double pseudo_likelihood(const T* v, const T* net, std::size_t begin,
+                                         std::size_t end) const;
+  /// By enumerating the smaller layer.
+  [[nodiscard]] double log_partition() const;
+
+  void persist(Archive& archive);
+
+  /// Parameters up to this size, in sums of 2^31 terms, stay far from the limit of float32.
+  static constexpr double largest = 1e24;
+
+  std::size_t visible = 0;
+  std::size_t hidden = 0;
+  /// Padded with zeros to whole lines.
+  Buffer<T> visible_bias;
+  Buffer<T> hidden_bias;
+
+ private:
+  std::size_t stride_ = 0;
+  Buffer<T> weights_;
+};
+
+}  // namespace widrow::detail
