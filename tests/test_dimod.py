@@ -1,0 +1,114 @@
+"""AnnealingSampler, against the real dimod."""
+
+import unittest
+
+import numpy as np
+import pytest
+
+from support import run_python
+
+dimod = pytest.importorskip("dimod")
+testing = pytest.importorskip("dimod.testing")
+AnnealingSampler = pytest.importorskip("widrow.dimod").AnnealingSampler
+sample = AnnealingSampler().sample
+
+
+@testing.load_sampler_bqm_tests(AnnealingSampler)
+class TestDimodsOwnSuite(unittest.TestCase):
+    def test_interface(self):
+        testing.assert_sampler_api(AnnealingSampler())
+
+
+def model(labels, vartype="SPIN"):
+    bqm = dimod.generators.gnp_random_bqm(len(labels), 0.6, "SPIN", random_state=0)
+    bqm.relabel_variables(dict(enumerate(labels)))
+    return bqm.change_vartype(vartype, inplace=False)
+
+
+@pytest.mark.parametrize("vartype", ["SPIN", "BINARY"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"beta_range": (0.1, 30), "num_sweeps": 300, "num_sweeps_per_beta": 3},
+        {"beta_schedule_type": "linear", "proposal_acceptance_criteria": "Gibbs"},
+        {"beta_schedule_type": "linear", "beta_range": (0, 20)},
+        {
+            "beta_schedule_type": "custom",
+            "beta_schedule": [0, 1, 2, 4, np.inf],
+            "num_sweeps_per_beta": 9,
+        },
+    ],
+)
+def test_it_finds_the_ground_state(options, vartype):
+    bqm = model([3, "a", (1, "b"), frozenset("xy"), 0, "z", 9, -1, (), 2.5], vartype)
+    samples = sample(bqm, num_reads=20, seed=0, **options)
+    assert len(samples) == 20
+    testing.assert_sampleset_energies(samples, bqm)
+    assert samples.first.energy == pytest.approx(dimod.ExactSolver().sample(bqm).first.energy)
+
+
+def test_beta_is_the_inverse_temperature():
+    bqm = dimod.BQM({"a": 1}, {}, 0, "SPIN")
+    options = {"beta_range": (0.5, 0.5), "proposal_acceptance_criteria": "Gibbs", "num_sweeps": 2}
+    samples = sample(bqm, num_reads=40_000, seed=0, **options)
+    assert samples.record.sample.mean() == pytest.approx(-np.tanh(0.5), abs=0.015)
+
+
+def test_initial_states():
+    bqm = model("cab")
+    given = [{"b": 1, "c": -1, "a": -1}, {"b": -1, "c": 1, "a": -1}]
+
+    def starts(states=given, **options):
+        samples = sample(bqm, initial_states=states, num_sweeps=0, **options)
+        return [dict(row) for row in samples.samples(sorted_by=None)]
+
+    assert starts() == given
+    assert starts(num_reads=1) == given[:1]
+    assert starts(num_reads=3, initial_states_generator="tile") == [*given, given[0]]
+    assert starts({"a": 0, "b": 1, "c": 0}) == given[:1]
+    filled = starts(num_reads=30, seed=0)
+    assert filled[:2] == given
+    assert len({tuple(row.values()) for row in filled}) > 4
+    with pytest.raises(ValueError, match="insufficient"):
+        starts(num_reads=3, initial_states_generator="none")
+
+
+def test_a_seed_gives_the_same_samples_in_any_process():
+    code = """
+from widrow.dimod import AnnealingSampler
+names = {f"v{i}" for i in range(30)}
+J = {(a, b): int(a[1:]) * int(b[1:]) % 7 - 3.1 for a in names for b in names if a < b}
+samples = AnnealingSampler().sample_ising({}, J, num_reads=5, num_sweeps=4, seed=7)
+print(list(samples.variables), samples.record.tobytes().hex())
+"""
+    assert run_python(code, PYTHONHASHSEED="1") == run_python(code, PYTHONHASHSEED="2")
+
+
+def test_the_seed_is_reported():
+    bqm = model(range(30))
+    first = sample(bqm, num_reads=3, num_sweeps=2)
+    assert first == sample(bqm, num_reads=3, num_sweeps=2, seed=first.info["seed"])
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ({"num_reads": 0}, "n_reads"),
+        ({"num_sweeps": -1}, "num_sweeps"),
+        ({"num_sweeps": 10, "num_sweeps_per_beta": 3}, "multiple"),
+        ({"beta_range": (-1, 1)}, "at least 0"),
+        ({"beta_range": (5, 1)}, "least, greatest"),
+        ({"beta_range": (0, 1)}, "geometric"),
+        ({"beta_schedule": [1, 2]}, "custom"),
+        ({"beta_schedule_type": "cubic"}, "linear"),
+    ],
+)
+def test_bad_options(options, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        sample(model("ab"), **options)
+
+
+def test_an_unknown_option_warns_as_dimod_asks():
+    with pytest.warns(dimod.exceptions.SamplerUnknownArgWarning, match="num_sweep"):
+        sample(model("ab"), num_sweep=3)
