@@ -13,7 +13,7 @@ using Layer = typename Rbf<T>::Layer;
 
 /// Centres are taken so many at a time, which keeps a block of activations in the first cache.
 constexpr size_t chunk = 256;
-constexpr size_t most_block_rows = rbf_work / chunk - 2;
+constexpr size_t most_block_rows = rbf_work / chunk;
 
 template <Radial radial, class T>
 WIDROW_INLINE Vec<T> value(Vec<T> q) {
@@ -255,38 +255,47 @@ void predict(const Layer<T>& layer, const T* x, T* y, size_t rows, T* work) {
   }
 }
 
+template <class T>
+[[gnu::noinline]] void pulls(Radial radial, const T* sharpness, T* values, size_t rows,
+                             size_t count) {
+  with_radial(radial, [=](auto f) {
+    for (T* row = values; row < values + rows * count; row += count) {
+      for (size_t l = 0; l < count; l += lanes<T>) {
+        const Vec<T> s = load(sharpness + l);
+        store(row + l, s * slope<f.value>(load(row + l) * s));
+      }
+    }
+  });
+}
+
 /// The derivatives of the activations by one input are weighted just as a row of activations is.
 template <class T>
-void jacobian(const Layer<T>& layer, const T* x, T* slopes, T* work) {
-  constexpr size_t height = 12;
+void jacobian(const Layer<T>& layer, const T* x, T* slopes, size_t rows, T* work) {
   const size_t inputs = layer.centers.inputs;
-  T* const derivatives = work + chunk;
   for (size_t first = 0; first < layer.centers.count; first += chunk) {
     const Centers<T> part = chunk_from<T>(layer.centers, first);
     const size_t count = part.count;
-    const T* panels = part.panels;
-    const T* sharpness = layer.sharpness + first;
-    distances<T>(part, x, 1, work, count);
-    with_radial(layer.radial, [=](auto f) {
-      for (size_t l = 0; l < count; l += lanes<T>) {
-        const Vec<T> s = load(sharpness + l);
-        store(work + l, s * slope<f.value>(load(work + l) * s));
-      }
-    });
-    for (size_t input = 0; input < inputs; input += height) {
-      const size_t block = lesser(height, inputs - input);
-      for (size_t i = 0; i < block; ++i) {
-        const Vec<T> coordinate(x[input + i]);
-        const T* panel = panels + (input + i) * line<T>;
-        for (size_t l = 0; l < count; l += line<T>, panel += inputs * line<T>) {
-          WIDROW_UNROLL
-          for (size_t at = 0; at < line<T>; at += lanes<T>) {
-            store(derivatives + i * count + l + at,
-                  (coordinate - load(panel + at)) * load(work + l + at));
+    const size_t height = rows == 1 ? 1 : (rbf_narrow + 1) * chunk / ((inputs + 1) * count);
+    T* const derivatives = work + height * count;
+    for (size_t row = 0; row < rows; row += height) {
+      const size_t block = lesser(height, rows - row);
+      distances<T>(part, x + row * inputs, block, work, count);
+      pulls(layer.radial, layer.sharpness + first, work, block, count);
+      T* out = derivatives;
+      for (size_t r = 0; r < block; ++r) {
+        for (size_t i = 0; i < inputs; ++i, out += count) {
+          const Vec<T> coordinate(x[(row + r) * inputs + i]);
+          const T* panel = part.panels + i * line<T>;
+          for (size_t l = 0; l < count; l += line<T>, panel += inputs * line<T>) {
+            WIDROW_UNROLL
+            for (size_t at = 0; at < line<T>; at += lanes<T>) {
+              store(out + l + at, (coordinate - load(panel + at)) * load(work + r * count + l + at));
+            }
           }
         }
       }
-      add_weighted<T>(layer, first, count, derivatives, block, slopes + input * layer.outputs);
+      add_weighted<T>(layer, first, count, derivatives, block * inputs,
+                      slopes + row * inputs * layer.outputs);
     }
   }
 }
@@ -309,6 +318,7 @@ constexpr Rbf<T> rbf{
     .distances = distances<T>,
     .activate = activate<T>,
     .predict = predict<T>,
+    .pulls = pulls<T>,
     .jacobian = jacobian<T>,
     .least = least<T>,
 };

@@ -19,7 +19,8 @@ enum class Radial : std::uint8_t {
 };
 
 /// The workspace of Rbf::predict and Rbf::jacobian, in elements.
-constexpr std::size_t rbf_work = std::size_t{50} * 256;
+constexpr std::size_t rbf_work = std::size_t{48} * 256;
+constexpr std::size_t rbf_narrow = 12;
 
 template <class T>
 struct Rbf {
@@ -50,8 +51,10 @@ struct Rbf {
                    std::size_t count);
   /// y (rows, outputs) += the weighted sums of f.
   void (*predict)(const Layer& layer, const T* x, T* y, std::size_t rows, T* work);
-  /// slopes (inputs, outputs) += the derivatives of those sums at one pattern.
-  void (*jacobian)(const Layer& layer, const T* x, T* slopes, T* work);
+  /// Turns squared distances (rows, count) into g, where f's derivative by x is g (x - c).
+  void (*pulls)(Radial radial, const T* sharpness, T* values, std::size_t rows, std::size_t count);
+  /// slopes (rows, inputs, outputs) += the sums' derivatives, for `rbf_narrow` inputs at most.
+  void (*jacobian)(const Layer& layer, const T* x, T* slopes, std::size_t rows, T* work);
   /// The place of the first least value.
   std::size_t (*least)(const T* values, std::size_t count);
 };

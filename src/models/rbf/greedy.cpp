@@ -15,28 +15,32 @@ constexpr std::size_t most_candidates = 4096;
 /// Steps without a better information criterion, before selection gives up.
 constexpr std::size_t patience = 32;
 
-/// The candidates' columns and the targets, each kept orthogonal to the columns chosen so far.
+/// A squared length that subtraction has brought down to this share is computed afresh.
+constexpr double stale = 1e-10;
+
+/// What is left of each candidate's column, and of the targets, beside the columns chosen so far.
+/// A step only reads the columns: it subtracts from their squared lengths and from their overlaps
+/// with the targets.
 class Remainders {
  public:
   Remainders(const Greedy& greedy, const Points& points, std::size_t candidates)
       : columns_(Matrix<double>::aligned(candidates, points.size())),
-        floors_(candidates),
-        gains_(candidates) {
+        overlaps_(candidates, points.y.columns()),
+        candidates_(candidates) {
     const Buffer<double> roots = roots_of(points.weights);
     HiddenLayer<double> hidden(points.z, greedy.kernel);
     hidden.set_widths({&greedy.sigma, 1});
-    // What is left of a column below this share of its length is rounding.
     const double rounding = std::max(1e-9, 100 * points.epsilon);
     for_candidates([&](std::size_t l, double* column) {
       hidden.activations(points.z[l], 1, column, 0, 1e-40 * hidden.amplitude()[0]);
       for (std::size_t i = 0; i < roots.size(); ++i) column[i] *= roots[i];
-      floors_[l] = rounding * rounding * dot(column, column);
+      candidates_[l].floor = rounding * rounding * dot(column, column);
     });
     residuals_ = scaled_targets(points, roots.data());
     const TailBasis basis(points, *greedy.monomials, roots.data());
     basis.remove_from(residuals_);
     basis.remove_from(columns_);
-    for_candidates([&](std::size_t l, const double* column) { rate(l, column); });
+    for_candidates([&](std::size_t l, double* /*column*/) { refresh(l); });
   }
 
   [[nodiscard]] double squared_error() const {
@@ -45,52 +49,79 @@ class Remainders {
 
   /// Takes the candidate that lowers the error most, if any does.
   std::optional<std::size_t> take_best() {
-    const std::size_t best = std::ranges::max_element(gains_) - gains_.begin();
-    if (!(gains_[best] > 0)) return std::nullopt;
-    const Buffer<double> chosen(columns_[best], columns_[best] + columns_.columns());
-    const double squares = dot(chosen.data(), chosen.data());
-    const auto remove_from = [&](double* vector) {
-      const double share = dot(vector, chosen.data()) / squares;
-      dense<double>().add_scaled(vector, -share, chosen.data(), chosen.size());
-    };
-    for (std::size_t j = 0; j < residuals_.rows(); ++j) remove_from(residuals_[j]);
-    for_candidates([&](std::size_t l, double* column) {
-      if (gains_[l] < 0) return;
-      remove_from(column);
-      rate(l, column);
+    const std::size_t best =
+        std::ranges::max_element(candidates_, {}, &Candidate::gain) - candidates_.begin();
+    if (!(candidates_[best].gain > 0)) return std::nullopt;
+    refresh(best);
+    refresh(best);  // twice is enough for orthogonality to rounding
+    candidates_[best].gain = spent;
+    double* direction = columns_[best];
+    const double length = std::sqrt(candidates_[best].squares);
+    for (double& value : std::span(direction, columns_.columns())) value /= length;
+    directions_.push_back(direction);
+    Buffer<double> shares(residuals_.rows());
+    for (std::size_t j = 0; j < shares.size(); ++j) shares[j] = remove(direction, residuals_[j]);
+
+    for_candidates([&](std::size_t l, const double* column) {
+      Candidate& candidate = candidates_[l];
+      if (candidate.gain == spent) return;
+      const double along = dot(column, direction);
+      candidate.squares -= along * along;
+      if (candidate.squares < stale * candidate.fresh) return refresh(l);
+      for (std::size_t j = 0; j < shares.size(); ++j) overlaps_[l][j] -= along * shares[j];
+      rate(l);
     });
-    gains_[best] = spent;
     return best;
   }
 
  private:
   static constexpr double spent = -1;
 
+  struct Candidate {
+    double squares;
+    double fresh;  ///< `squares` when it was last computed in full.
+    double floor;  ///< Less than this is rounding.
+    double gain;
+  };
+
   [[nodiscard]] double dot(const double* a, const double* b) const {
     return dense<double>().dot(a, b, columns_.columns());
   }
 
+  /// Takes the part along a unit direction off `vector`, and returns its size.
+  double remove(const double* direction, double* vector) const {
+    const double along = dot(vector, direction);
+    dense<double>().add_scaled(vector, -along, direction, columns_.columns());
+    return along;
+  }
+
   void for_candidates(FunctionRef<void(std::size_t, double*)> body) {
-    parallel_ranges(columns_.rows(), 32, 32 * static_cast<double>(columns_.size()),
+    parallel_ranges(columns_.rows(), 16, 8 * static_cast<double>(columns_.size()),
                     [&](std::size_t first, std::size_t last) {
                       for (std::size_t l = first; l < last; ++l) body(l, columns_[l]);
                     });
   }
 
-  void rate(std::size_t l, const double* column) {
-    const double squares = dot(column, column);
-    double explained = 0;
-    for (std::size_t j = 0; j < residuals_.rows(); ++j) {
-      const double overlap = dot(column, residuals_[j]);
-      explained += overlap * overlap;
-    }
-    gains_[l] = squares > floors_[l] ? explained / squares : spent;
+  void refresh(std::size_t l) {
+    double* column = columns_[l];
+    for (const double* direction : directions_) remove(direction, column);
+    candidates_[l].squares = candidates_[l].fresh = dot(column, column);
+    for (std::size_t j = 0; j < residuals_.rows(); ++j) overlaps_[l][j] = dot(column, residuals_[j]);
+    rate(l);
+  }
+
+  void rate(std::size_t l) {
+    Candidate& candidate = candidates_[l];
+    const double* overlaps = overlaps_[l];
+    const double explained = std::inner_product(overlaps, overlaps + overlaps_.columns(), overlaps, 0.0);
+    candidate.gain = candidate.squares > candidate.floor ? explained / candidate.squares : spent;
   }
 
   Matrix<double> columns_;
   Matrix<double> residuals_;
-  Buffer<double> floors_;
-  Buffer<double> gains_;
+  Matrix<double> overlaps_;
+  Buffer<Candidate> candidates_;
+  std::vector<const double*> directions_;  ///< The chosen columns, made orthonormal in place.
 };
 
 }  // namespace

@@ -40,8 +40,9 @@ bool HiddenLayer<T>::representable() const {
 
 template <class T>
 void HiddenLayer<T>::activations(const T* z, std::size_t rows, T* out, std::size_t out_row,
-                                 T lift) const {
-  const auto centers = this->centers();
+                                 T lift, std::size_t first) const {
+  const auto centers = this->centers(first);
+  out += first;
   // As many rows at a time as stay in the second-level cache between the two passes.
   const std::size_t height = std::max<std::size_t>(16384 / centers.count / 4 * 4, 16);
   for (std::size_t row = 0; row < rows; row += height) {
@@ -49,7 +50,7 @@ void HiddenLayer<T>::activations(const T* z, std::size_t rows, T* out, std::size
     arithmetic<T>().distances(centers, z + row * centers.inputs, end - row, out + row * out_row,
                               out_row);
     for (std::size_t i = row; i < end; ++i) {
-      arithmetic<T>().activate(radial_, sharpness(), amplitude(), lift, out + i * out_row,
+      arithmetic<T>().activate(radial_, sharpness() + first, amplitude() + first, lift, out + i * out_row,
                                centers.count);
     }
   }

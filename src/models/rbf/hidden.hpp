@@ -33,8 +33,9 @@ class Panels {
   [[nodiscard]] std::size_t inputs() const { return inputs_; }
   /// The length of a row of distances, padding included.
   [[nodiscard]] std::size_t width() const { return padded<T>(size_); }
-  [[nodiscard]] typename kernels::Rbf<T>::Centers centers() const {
-    return {values_.data(), inputs_, width()};
+  /// Those from number `first` on, which starts a line.
+  [[nodiscard]] typename kernels::Rbf<T>::Centers centers(std::size_t first = 0) const {
+    return {values_.data() + first * inputs_, inputs_, width() - first};
   }
   /// Squared distances (rows, width) from z (rows, inputs).
   void distances(const T* z, std::size_t rows, T* out) const {
@@ -68,8 +69,10 @@ class HiddenLayer : public Panels<T> {
   /// The Gaussian's prefactor; 1 for the other kernels.
   [[nodiscard]] const T* amplitude() const { return amplitude_.data(); }
 
-  /// The activations plus `lift`. Writes `width()` elements of each row, the padding included.
-  void activations(const T* z, std::size_t rows, T* out, std::size_t out_row, T lift = 0) const;
+  /// The activations plus `lift`, into each row of `out` from element `first`, which starts a line,
+  /// up to `width()`.
+  void activations(const T* z, std::size_t rows, T* out, std::size_t out_row, T lift = 0,
+                   std::size_t first = 0) const;
 
  private:
   kernels::Radial radial_{};

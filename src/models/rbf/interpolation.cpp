@@ -7,6 +7,7 @@
 
 #include "models/linalg/cholesky.hpp"
 #include "models/linalg/factorizations.hpp"
+#include "models/linalg/lanczos.hpp"
 #include "models/rbf/system.hpp"
 #include "support/threads.hpp"
 
@@ -18,13 +19,34 @@ namespace {
 constexpr std::size_t most_left_out = 1024;
 constexpr std::size_t band = 48;
 
+/// The largest absolute sum among a few rows of a symmetric matrix. Kernel matrices have rows much
+/// alike, so it is near the largest eigenvalue.
+double rough_norm(const Matrix<double>& upper) {
+  const std::size_t n = upper.rows();
+  double norm = 0;
+  for (std::size_t i = 0; i < n; i += n / 16 + 1) {
+    double sum = 0;
+    for (std::size_t j = 0; j < n; ++j) sum += std::abs(upper[std::min(i, j)][std::max(i, j)]);
+    norm = std::max(norm, sum);
+  }
+  return norm;
+}
+
+/// A close estimate reads the factor some twenty times, which for all but a small system would be
+/// a good part of the fit. This one is good to a factor of about 2.
+double condition_of(const Cholesky& cholesky, double norm) {
+  const std::size_t n = cholesky.order();
+  if (n <= 16) return std::max(1.0, cholesky.condition());
+  return norm * largest_eigenvalue(n, 0.5, [&](double* v) { cholesky.solve(v, 1, n); });
+}
+
 /// The projected system for one ridge. Each point is scaled so that no ridge, however uneven,
 /// makes one diagonal element dwarf the others, whose digits the projection would then lose.
 struct Projected {
   Buffer<double> scale;
   std::shared_ptr<const TailBasis> basis;
   Matrix<double> matrix;       ///< Its upper triangle.
-  Matrix<double> coupling;     ///< U A
+  Matrix<double> coupling;     ///< A U'
   Matrix<double> weights;      ///< Q y, and then the solution.
   Matrix<double> coordinates;  ///< (U y)'
   double filler = 1;           ///< c
@@ -51,20 +73,23 @@ class Interpolation : public System {
     Projected p = project(ridge);
     Matrix<double>& w = p.weights;
     Coefficients result;
-    const auto finish = [&](const auto& factor) {
-      if (!factor) return false;
-      factor->solve(w.data(), w.rows(), w.stride());
-      result.condition = std::max(1.0, factor->condition());
-      return true;
-    };
-    if (!(definite_ ? finish(Cholesky::of(std::move(p.matrix))) : finish(lu_of(p.matrix)))) {
-      return std::nullopt;
+    if (definite_) {
+      const double norm = rough_norm(p.matrix);
+      const auto cholesky = Cholesky::of(std::move(p.matrix));
+      if (!cholesky) return std::nullopt;
+      cholesky->solve(w.data(), w.rows(), w.stride());
+      result.condition = condition_of(*cholesky, norm);
+    } else {
+      const auto lu = lu_of(p.matrix);
+      if (!lu) return std::nullopt;
+      lu->solve(w.data(), w.rows(), w.stride());
+      result.condition = lu->condition();
     }
     p.basis->remove_from(w);
-    for (std::size_t j = 0; j < w.rows(); ++j) {
-      for (std::size_t k = 0; k < p.basis->rank(); ++k) {
-        p.coordinates[j][k] -= dense<double>().dot(p.coupling[k], w[j], w.columns());
-      }
+    if (const std::size_t rank = p.basis->rank(); rank > 0) {
+      double* u_y = p.coordinates.data();
+      multiply<double>({w.rows(), rank, w.columns(), {w.data(), w.stride()},
+                        {p.coupling.data(), p.coupling.stride()}, u_y, rank, u_y, rank, true});
     }
     unscale(p);
     result.tail = p.basis->tail(p.coordinates);
@@ -152,18 +177,33 @@ class Interpolation : public System {
     p.weights = scaled_targets(*points_, p.scale.data());
     p.coordinates = p.basis->remove_from(p.weights);
     p.matrix = Matrix<double>::aligned(n, n);
-    const double work = hidden_.row_work() * static_cast<double>(n);
-    parallel_ranges(n, band, work, [&](std::size_t first, std::size_t last) {
-      hidden_.activations(points_->z[first], last - first, p.matrix[first], p.matrix.stride(),
-                          lift());
-      for (std::size_t i = first; i < last; ++i) {
-        double* row = p.matrix[i];
-        row[i] += ridge * points_->slack[i];
-        for (std::size_t j = 0; !even_basis_ && j < n; ++j) row[j] *= p.scale[i] * p.scale[j];
-      }
-    });
+    fill(p, ridge);
     if (p.basis->rank() > 0) remove_tail(p);
     return p;
+  }
+
+  /// A, and A U' while each band of it is in the cache. Without a tail the upper triangle will do.
+  void fill(Projected& p, double ridge) const {
+    const std::size_t n = points_->size();
+    const std::size_t rank = p.basis->rank();
+    const Matrix<double>& u = p.basis->vectors();
+    Matrix<double>& a = p.matrix;
+    Matrix<double> columns = Matrix<double>::aligned(n, rank);
+    dense<double>().transpose(u.data(), u.stride(), rank, n, columns.data(), columns.stride());
+    p.coupling = Matrix<double>::aligned(n, rank);
+    const std::size_t height = points_->z.columns() + rank < 16 ? 12 : band;
+    const double work = (hidden_.row_work() + static_cast<double>(n * rank)) * static_cast<double>(n);
+    parallel_ranges(n, height, work, [&](std::size_t first, std::size_t last) {
+      const std::size_t from = rank > 0 ? 0 : first - first % padded<double>(1);
+      hidden_.activations(points_->z[first], last - first, a[first], a.stride(), lift(), from);
+      for (std::size_t i = first; i < last; ++i) {
+        a[i][i] += ridge * points_->slack[i];
+        for (std::size_t j = from; !even_basis_ && j < n; ++j) a[i][j] *= p.scale[i] * p.scale[j];
+      }
+      if (rank == 0) return;
+      multiply<double>({last - first, round_up(rank, 4), n, {a[first], a.stride()},
+                        {columns.data(), columns.stride()}, p.coupling[first], p.coupling.stride()});
+    });
   }
 
   /// Q A Q + c U'U = A - U'E - E'U, with E = U A - (U A U' + c I) U / 2.
@@ -171,14 +211,11 @@ class Interpolation : public System {
     const std::size_t n = points_->size();
     const std::size_t rank = p.basis->rank();
     const Matrix<double>& u = p.basis->vectors();
+    const std::size_t stride = u.stride();
     Matrix<double>& a = p.matrix;
-    p.coupling = Matrix<double>::aligned(rank, n);
-    const std::size_t stride = p.coupling.stride();
-    multiply_parallel<double>(
-        {rank, n, n, {u.data(), stride}, {a.data(), a.stride()}, p.coupling.data(), stride});
     Matrix<double> core(rank, rank);
     multiply_parallel<double>(
-        {rank, rank, n, {p.coupling.data(), stride}, {u.data(), 1, stride}, core.data(), rank});
+        {rank, rank, n, {u.data(), stride}, {p.coupling.data(), p.coupling.stride()}, core.data(), rank});
     // The mean of the other eigenvalues leaves the condition number as it is.
     double trace = 0;
     for (std::size_t i = 0; i < n; ++i) trace += a[i][i] - (i < rank ? core[i][i] : 0);
@@ -190,15 +227,9 @@ class Interpolation : public System {
     Matrix<double> stack = Matrix<double>::aligned(3 * rank, n);
     std::copy_n(u.data(), rank * stride, stack[0]);
     std::copy_n(u.data(), rank * stride, stack[2 * rank]);
-    multiply_parallel<double>({rank,
-                               n,
-                               rank,
-                               {core.data(), rank},
-                               {u.data(), stride},
-                               stack[rank],
-                               stride,
-                               p.coupling.data(),
-                               stride});
+    dense<double>().transpose(p.coupling.data(), p.coupling.stride(), n, rank, stack[rank], stride);
+    multiply_parallel<double>({rank, n, rank, {core.data(), rank}, {u.data(), stride}, stack[rank],
+                               stride, stack[rank], stride});
     Matrix<double> negated(n, 2 * rank);
     dense<double>().transpose(stack.data(), stride, 2 * rank, n, negated.data(), 2 * rank);
     for (double& value : std::span(negated.data(), negated.size())) value = -value;

@@ -6,6 +6,25 @@
 #include "support/errors.hpp"
 
 namespace widrow::detail::rbf {
+namespace {
+
+template <class T>
+Matrix<T> spokes_of(const Matrix<T>& centers) {
+  const std::size_t units = centers.rows();
+  const std::size_t inputs = centers.columns();
+  Matrix<T> spokes = Matrix<T>::aligned(units + 1, inputs + 1);
+  T* mean = spokes[units];
+  for (std::size_t l = 0; l < units; ++l) {
+    dense<T>().add_scaled(mean, 1 / static_cast<T>(units), centers[l], inputs);
+  }
+  for (std::size_t l = 0; l < units; ++l) {
+    std::transform(centers[l], centers[l] + inputs, mean, spokes[l], std::minus{});
+    spokes[l][inputs] = 1;
+  }
+  return spokes;
+}
+
+}  // namespace
 
 template <class T>
 InputMap<T>::InputMap(Buffer<T> offset, Buffer<T> length_scale)
@@ -35,6 +54,13 @@ Matrix<T> InputMap<T>::apply(const Matrix<T>& x) const {
 }
 
 template <class T>
+void InputMap<T>::chain(T* slopes, std::size_t rows) const {
+  for (; !identity_ && rows > 0; --rows) {
+    for (const T factor : factor_) *slopes++ *= factor;
+  }
+}
+
+template <class T>
 void InputMap<T>::persist(Archive& archive, std::size_t inputs) {
   archive("offset", offset_);
   archive("length_scale", length_scale_);
@@ -48,7 +74,9 @@ void InputMap<T>::persist(Archive& archive, std::size_t inputs) {
 
 template <class T>
 void Network<T>::build(RBFKernel kernel) {
-  hidden_ = HiddenLayer<T>(map.apply(centers), kernel);
+  const Matrix<T> z = map.apply(centers);
+  hidden_ = HiddenLayer<T>(z, kernel);
+  if (z.columns() > kernels::rbf_narrow) spokes_ = spokes_of(z);
   hidden_.set_widths(sigma);
   if (!hidden_.representable()) {
     refuse("a sigma of about ", sigma[0],
@@ -166,23 +194,68 @@ void Network<T>::activations(const T* x, T* h, std::size_t rows) const {
 }
 
 template <class T>
+void Network<T>::narrow_slopes(const T* z, T* derivatives, std::size_t rows) const {
+  const std::size_t inputs = hidden_.inputs();
+  const std::size_t outputs = weights.rows();
+  const std::size_t size = inputs * outputs;
+  Scratch scratch;
+  T* work = scratch.take<T>(kernels::rbf_work);
+  T* slopes = outputs == 1 ? derivatives : scratch.take<T>(rows * size);
+  std::fill_n(slopes, rows * size, 0);
+  arithmetic<T>().jacobian(layer(), z, slopes, rows, work);
+  for (std::size_t at = 0; outputs > 1 && at < rows * size; at += size) {
+    dense<T>().transpose(slopes + at, outputs, inputs, outputs, derivatives + at, inputs);
+  }
+}
+
+// With t_l a unit's weight times its pull, the slope is (z - m) sum(t_l) - sum(t_l (c_l - m)): one
+// matrix product for all rows and outputs. The mean centre m keeps the two parts from cancelling.
+template <class T>
+void Network<T>::wide_slopes(const T* z, T* derivatives, std::size_t rows) const {
+  const std::size_t inputs = hidden_.inputs();
+  const std::size_t outputs = weights.rows();
+  const std::size_t units = hidden_.size();
+  const std::size_t width = hidden_.width();
+  const std::size_t pitch = spokes_.stride();
+  const std::size_t height = std::min(rows, round_up(96 / outputs + 1, 4));
+  const T* mean = spokes_[units];
+  Scratch scratch;
+  T* g = scratch.take<T>((height + 1) * width);
+  T* zeros = std::fill_n(g + height * width, width, 0) - width;
+  T* t = scratch.take<T>(height * outputs * units);
+  T* sums = scratch.take<T>(height * outputs * pitch);
+  for (std::size_t row = 0; row < rows; row += height, z += height * inputs) {
+    const std::size_t count = std::min(height, rows - row);
+    hidden_.distances(z, count, g);
+    arithmetic<T>().pulls(hidden_.radial(), hidden_.sharpness(), g, count, width);
+    dense<T>().standardize(g, zeros, hidden_.amplitude(), g, count, width);
+    for (std::size_t r = 0; r < count; ++r) {
+      dense<T>().standardize(weights.data(), zeros, g + r * width, t + r * outputs * units, outputs,
+                             units);
+    }
+    multiply<T>({count * outputs, pitch, units, {t, units}, {spokes_.data(), pitch}, sums, pitch});
+    for (std::size_t k = 0; k < count * outputs; ++k, derivatives += inputs) {
+      const T* pattern = z + k / outputs * inputs;
+      const T* sum = sums + k * pitch;
+      const T total = sum[inputs];
+      for (std::size_t i = 0; i < inputs; ++i) {
+        derivatives[i] = (pattern[i] - mean[i]) * total - sum[i];
+      }
+    }
+  }
+}
+
+template <class T>
 void Network<T>::jacobian(const T* x, T* derivatives, std::size_t rows) const {
   const std::size_t inputs = hidden_.inputs();
   const std::size_t outputs = weights.rows();
-  const auto sums = layer();
-  const T* factor = map.factor().data();
   Scratch scratch;
-  T* work = scratch.take<T>(kernels::rbf_work);
-  T* slopes = scratch.take<T>(inputs * outputs);
   const T* z = map.apply(x, rows, scratch);
-  for (; rows > 0; --rows, z += inputs) {
-    std::fill_n(slopes, inputs * outputs, 0);
-    monomials.add_slopes(z, tail.data(), outputs, slopes);
-    arithmetic<T>().jacobian(sums, z, slopes, work);
-    for (std::size_t j = 0; j < outputs; ++j) {
-      for (std::size_t i = 0; i < inputs; ++i) *derivatives++ = slopes[i * outputs + j] * factor[i];
-    }
+  spokes_.rows() > 0 ? wide_slopes(z, derivatives, rows) : narrow_slopes(z, derivatives, rows);
+  for (std::size_t r = 0; monomials.degree() > 0 && r < rows; ++r) {
+    monomials.add_slopes(z + r * inputs, tail.data(), outputs, derivatives + r * inputs * outputs);
   }
+  map.chain(derivatives, rows * outputs);
 }
 
 template class InputMap<float>;

@@ -16,10 +16,11 @@ class InputMap {
 
   [[nodiscard]] const Buffer<T>& offset() const { return offset_; }
   [[nodiscard]] const Buffer<T>& length_scale() const { return length_scale_; }
-  [[nodiscard]] const Buffer<T>& factor() const { return factor_; }
   /// The scaled rows: a copy in `scratch`, or `x` itself if the map changes nothing.
   const T* apply(const T* x, std::size_t rows, Scratch& scratch) const;
   [[nodiscard]] Matrix<T> apply(const Matrix<T>& x) const;
+  /// Turns rows of derivatives by z into derivatives by x.
+  void chain(T* slopes, std::size_t rows) const;
   void persist(Archive& archive, std::size_t inputs);
 
  private:
@@ -61,11 +62,16 @@ class Network {
 
  private:
   [[nodiscard]] typename kernels::Rbf<T>::Layer layer() const;
+  /// The hidden layer's part of the Jacobian, by z, for few inputs and for many.
+  void narrow_slopes(const T* z, T* derivatives, std::size_t rows) const;
+  void wide_slopes(const T* z, T* derivatives, std::size_t rows) const;
 
   HiddenLayer<T> hidden_;
   /// The weights times the amplitudes, as the kernels read them.
   Matrix<T> packed_;
   bool transposed_ = false;
+  /// For the Jacobian of many inputs: each centre less their mean, followed by a 1; then the mean.
+  Matrix<T> spokes_;
 };
 
 }  // namespace widrow::detail::rbf

@@ -15,8 +15,7 @@ namespace {
 
 constexpr int octave = 8;  ///< Lattice steps to a factor of 2 in the width.
 constexpr int decade = 4;  ///< Lattice steps to a factor of 10 in the ridge.
-/// The ridge, in System::ridge_unit, runs from rounding to where only the tail is left.
-constexpr int least_ridge = -15 * decade;
+/// The ridge, in System::ridge_unit, runs from the least stable one to where only the tail is left.
 constexpr int most_ridge = 3 * decade;
 /// Narrower units than this share of the spacing leave gaps between the centres.
 constexpr double narrowest = 0.25;
@@ -25,6 +24,10 @@ constexpr double widest = 16;
 /// A smaller fall in the error could be rounding, which must not decide.
 constexpr double least_gain = 1e-6;
 constexpr std::size_t first_sample = 320;
+/// So few points that do not predict each other, as those of XOR do not, are no evidence of
+/// noise. They are interpolated, unless smoothing beats the tail alone by this factor.
+constexpr std::size_t few_points = 32;
+constexpr double telling = 0.95;
 
 struct Place {
   int width;
@@ -43,6 +46,8 @@ class Lattice {
         spacing_(spacing > 0 ? place_of(spacing) : 0),
         narrowest_(std::max(spacing_ + place_of(narrowest * extent_), -24 * octave)),
         widest_(place_of(widest * extent_)),
+        least_ridge_(static_cast<int>(
+            std::ceil(exact_log(system.least_stable_share()) / std::numbers::ln10 * decade))),
         best_(inside({spacing_, -3 * decade})) {}
 
   /// The place of a width equal to the spacing of the centres.
@@ -71,9 +76,9 @@ class Lattice {
   /// At most `budget` more evaluations. A wider unit with less ridge fits much the same, so the
   /// valleys run along the diagonal.
   void descend(std::size_t budget) {
-    constexpr std::array<Place, 6> moves{{{0, -1}, {0, 1}, {-1, 0}, {1, 0}, {1, -2}, {-1, 2}}};
+    constexpr std::array<Place, 6> moves{{{0, -2}, {0, 2}, {-1, 0}, {1, 0}, {1, -4}, {-1, 4}}};
     const std::size_t limit = errors_.size() + budget;
-    for (int step = 4; step > 0;) {
+    for (int step = 2; step > 0;) {
       const Place start = best_;
       for (const Place move : moves) {
         while (errors_.size() < limit &&
@@ -83,6 +88,13 @@ class Lattice {
       if (best_ == start) step /= 2;
     }
   }
+
+  /// Whether the best place clearly beats the tail alone.
+  bool found_structure() {
+    return least_ < telling * system_->expected_error(choice_at(inside({0, most_ridge})).ridge);
+  }
+  /// Interpolation by units that just reach their neighbours.
+  [[nodiscard]] Place memorising() const { return inside({spacing_ - octave, least_ridge_}); }
 
   /// Also gives the system that width.
   Choice choice_at(Place place) {
@@ -99,7 +111,7 @@ class Lattice {
   }
   [[nodiscard]] Place inside(Place place) const {
     return {search_->width ? 0 : std::clamp(place.width, narrowest_, widest_),
-            search_->ridge ? 0 : std::clamp(place.ridge, least_ridge, most_ridge)};
+            search_->ridge ? 0 : std::clamp(place.ridge, least_ridge_, most_ridge)};
   }
 
   const Search* search_;
@@ -108,6 +120,7 @@ class Lattice {
   int spacing_;
   int narrowest_;
   int widest_;
+  int least_ridge_;
   Place best_;
   double least_ = HUGE_VAL;
   double width_ = 0;
@@ -115,7 +128,7 @@ class Lattice {
 };
 
 /// The evaluations that refining may take, for a system of this order.
-std::size_t budget_for(std::size_t order) { return order <= 600 ? 60 : order <= 1400 ? 24 : 10; }
+std::size_t budget_for(std::size_t order) { return order <= 600 ? 48 : order <= 1400 ? 16 : 6; }
 
 }  // namespace
 
@@ -132,12 +145,16 @@ Choice Search::for_interpolation(const Points& points) const {
     if (best) {
       lattice.consider(*best);
       // More points may show detail that the last sample took for noise.
-      lattice.scan(spacing, spacing + octave, octave, {-2, -7});
+      lattice.consider({spacing + octave / 2, -2 * decade});
+      lattice.consider({spacing + octave, -8 * decade});
     } else {
       lattice.scan(spacing - octave, 2 * octave, octave, {0, -2, -4, -7, -10, -13});
     }
     lattice.descend(budget_for(sample.size()));
     best = lattice.best();
+    if (points.size() <= few_points && !ridge && !lattice.found_structure()) {
+      best = lattice.memorising();
+    }
     if (thinning == 1) return lattice.choice_at(*best);
   }
 }

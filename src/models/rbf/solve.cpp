@@ -81,8 +81,7 @@ template <class T>
 void solve_weights(const System& system, const Points& points, const Examples<T>& data,
                    const Request& request, Network<T>& net, Report& report) {
   const double negligible = negligible_error(points);
-  const double least_ridge =
-      std::max(static_cast<double>(net.centers.rows()) / 8, 1.0) * precision * system.ridge_unit();
+  const double least_ridge = system.least_stable_share() * system.ridge_unit();
   std::optional<Attempt> best;
   double ridge = request.ridge;
   for (int step = 0; step < most_steps;

@@ -26,6 +26,10 @@ class System {
   virtual void set_widths(std::span<const double> sigma, double factor = 1);
   /// The ridge that is as large as the system's own elements.
   [[nodiscard]] virtual double ridge_unit() const = 0;
+  /// The share of that unit which outweighs the rounding of a factorisation.
+  [[nodiscard]] double least_stable_share() const {
+    return (4 + static_cast<double>(hidden_.size()) / 16) * std::numeric_limits<double>::epsilon();
+  }
   /// Empty if the system is singular in floating point.
   [[nodiscard]] virtual std::optional<Coefficients> solve(double ridge) const = 0;
   /// The mean squared error to expect on new points: that of leaving each point out, plus the

@@ -31,11 +31,10 @@ class Monomials {
     }
   }
 
-  /// slopes (inputs, outputs) += the derivatives at z of weights (terms, outputs) times the
-  /// monomials, by the chain rule run backwards through the terms.
+  /// slopes (outputs, inputs) += the derivatives at z of weights (terms, outputs) times the
+  /// monomials, by the chain rule run backwards through the terms. The degree is at least 1.
   template <class T>
   void add_slopes(const T* z, const T* weights, std::size_t outputs, T* slopes) const {
-    if (degree_ < 1) return;
     Scratch scratch;
     T* value = scratch.take<T>(size() * (1 + outputs));
     T* effect = value + size();
@@ -44,7 +43,7 @@ class Monomials {
     for (std::size_t t = size() - 1; t > 0; --t) {
       const auto [stem, input] = terms_[t];
       for (std::size_t j = 0; j < outputs; ++j) {
-        slopes[input * outputs + j] += effect[t * outputs + j] * value[stem];
+        slopes[j * inputs_ + input] += effect[t * outputs + j] * value[stem];
         effect[stem * outputs + j] += effect[t * outputs + j] * z[input];
       }
     }

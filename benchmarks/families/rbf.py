@@ -1,0 +1,237 @@
+"""RBF networks beside SciPy's interpolator, scikit-learn and plain NumPy."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import widrow as wr
+
+from ..race import Race, Setting, close, survey, target
+
+
+def surface(X: np.ndarray, outputs: int = 1) -> np.ndarray:
+    """Smooth functions of order one on the unit cube."""
+    directions = np.random.default_rng(0).normal(size=(X.shape[1], outputs))
+    y = np.sin(4 * X @ directions / np.sqrt(X.shape[1])) + np.square(X - 0.5).mean(axis=1)[:, None]
+    return y[:, 0] if outputs == 1 else y
+
+
+def interpolator(X: np.ndarray, y: np.ndarray, sigma: float) -> Any:
+    from scipy.interpolate import RBFInterpolator
+
+    return RBFInterpolator(X, y, kernel="gaussian", epsilon=1 / (sigma * np.sqrt(2)), degree=-1)
+
+
+def gaussians(X: np.ndarray, centers: np.ndarray, sigma: float) -> np.ndarray:
+    """Equation 5.8 at its fastest in NumPy: one matrix product, then passes in place."""
+    h = X @ (centers.T / sigma**2)
+    h -= np.square(X).sum(axis=1)[:, None] / (2 * sigma**2)
+    h -= np.square(centers).sum(axis=1) / (2 * sigma**2) + float(np.log(sigma * np.sqrt(2 * np.pi)))
+    return np.exp(h, out=h)
+
+
+def predicts_alike(X: np.ndarray, tolerance: float) -> Callable[[Any, Any], bool]:
+    return lambda ours, theirs: close(tolerance)(ours.predict(X), theirs(X))
+
+
+def no_worse(X: np.ndarray, y: np.ndarray) -> Callable[[Any, Any], bool]:
+    """Our error on new points is at most a tenth above the peer's, or too small to matter."""
+
+    def error(model: Any) -> float:
+        return float(np.sqrt(np.mean((model.predict(X) - y) ** 2)))
+
+    return lambda ours, theirs: error(ours) <= max(1.1 * error(theirs), 1e-3)
+
+
+@target("prediction, 4000 centres in 3-D", 8)
+def prediction(s: Setting) -> Race:
+    X, new = s.rng.random((4000, 3)), s.rng.random((2000, 3))
+    net, peer = wr.RBFNetwork(sigma=0.05).fit(X, surface(X)), interpolator(X, surface(X), 0.05)
+    peers = {"scipy": lambda: peer(new)}
+    return Race(lambda: net.predict(new), peers, close(1e-8), "float64", 4000 * 2000, "pair")
+
+
+@target("fit, 4000 centres in 3-D", 1.8)
+def fit(s: Setting) -> Race:
+    X = s.rng.random((4000, 3))
+    y, net = surface(X), wr.RBFNetwork(sigma=0.05)
+    peers = {"scipy": lambda: interpolator(X, y, 0.05)}
+    return Race(lambda: net.fit(X, y), peers, predicts_alike(X[:99] + 0.01, 1e-8), "float64")
+
+
+@survey("fit, given sigma")
+def fit_given(s: Setting) -> Race:
+    X = s.given(s.rng.random((s.pick(20, 300, 1800), 3)))
+    y, sigma = surface(X), 0.6 * len(X) ** (-1 / 3)
+    net, peers = wr.RBFNetwork(sigma=sigma), {"scipy": lambda: interpolator(X, y, sigma)}
+    return Race(lambda: net.fit(X, y), peers, predicts_alike(X[:99] + 0.01, 1e-3), f"{X.shape}")
+
+
+@survey("fit, thin plate")
+def fit_thin_plate(s: Setting) -> Race:
+    from scipy.interpolate import RBFInterpolator
+
+    X = s.given(s.rng.random((s.pick(20, 300, 1800), 3)))
+    y, net = surface(X), wr.RBFNetwork(kernel="thin_plate", ridge=0)
+    peers = {"scipy": lambda: RBFInterpolator(X, y)}
+    return Race(lambda: net.fit(X, y), peers, predicts_alike(X[:99] + 0.01, 1e-3), f"{X.shape}")
+
+
+def noisy(s: Setting, rows: int) -> tuple[np.ndarray, np.ndarray, Callable[[Any, Any], bool]]:
+    X, new = s.given(s.rng.random((rows, 3))), s.rng.random((500, 3))
+    y = s.given(surface(X) + s.rng.normal(scale=0.05, size=rows))
+    return X, y, no_worse(new, surface(new))
+
+
+@survey("fit, defaults")
+def fit_defaults(s: Setting) -> Race:
+    from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+
+    X, y, agree = noisy(s, s.pick(30, 150, 400))
+    net = wr.RBFNetwork()
+    process = GaussianProcessRegressor(kernels.ConstantKernel() * kernels.RBF() + kernels.WhiteKernel())
+    peers = {"sklearn Gaussian process": lambda: process.fit(X, y)}
+    return Race(lambda: net.fit(X, y), peers, agree, f"{X.shape}")
+
+
+@survey("fit, k-means centres")
+def fit_k_means(s: Setting) -> Race:
+    from sklearn.cluster import KMeans
+
+    X, y, agree = noisy(s, s.pick(200, 3000, 20000))
+    count = s.pick(8, 50, 150)
+    sigma = count ** (-1 / 3)
+    net = wr.RBFNetwork(centers=count, sigma=sigma, random_state=0)
+
+    class Peer:
+        def __init__(self) -> None:
+            self.centers = KMeans(count, n_init=1, random_state=0).fit(X).cluster_centers_
+            self.weights = np.linalg.lstsq(gaussians(X, self.centers, sigma), y, rcond=None)[0]
+
+        def predict(self, new: np.ndarray) -> Any:
+            return gaussians(new, self.centers, sigma) @ self.weights
+
+    return Race(lambda: net.fit(X, y), {"KMeans and lstsq": Peer}, agree, f"{X.shape} x {count}")
+
+
+@survey("fit, greedy centres")
+def fit_greedy(s: Setting) -> Race:
+    from sklearn.linear_model import orthogonal_mp
+
+    X, y, _ = noisy(s, s.pick(60, 400, 1500))
+    count, sigma = s.pick(8, 30, 80), 0.25
+    net = wr.RBFNetwork(centers="greedy", sigma=sigma, max_centers=count)
+
+    def pursuit() -> float:
+        h = gaussians(X, X, sigma)
+        h /= np.linalg.norm(h, axis=0)
+        return float(np.sqrt(np.mean((h @ orthogonal_mp(h, y, n_nonzero_coefs=count) - y) ** 2)))
+
+    def agree(ours: Any, theirs: float) -> bool:
+        return bool(ours.report_.residual <= 1.1 * theirs)
+
+    return Race(lambda: net.fit(X, y), {"matching pursuit": pursuit}, agree, f"{X.shape} x {count}")
+
+
+@survey("classifier fit, defaults")
+def fit_classifier(s: Setting) -> Race:
+    from sklearn.model_selection import GridSearchCV
+    from sklearn.svm import SVC
+
+    X, new = s.given(s.rng.random((s.pick(60, 200, 500), 8))), s.rng.random((1000, 8))
+    y, truth = surface(X, 3).argmax(axis=1), surface(new, 3).argmax(axis=1)
+    model = wr.RBFClassifier()
+    search = GridSearchCV(SVC(), {"C": [1, 10, 100], "gamma": [0.1, 1, 10]}, cv=3)
+
+    def agree(ours: Any, theirs: Any) -> bool:
+        return bool(ours.score(new, truth) >= theirs.score(new, truth) - 0.03)
+
+    peers = {"SVC grid search": lambda: search.fit(X, y)}
+    return Race(lambda: model.fit(X, y), peers, agree, f"{X.shape}")
+
+
+class Fitted:
+    """A network of random weights, and patterns for it."""
+
+    def __init__(self, s: Setting, rows: int, inputs: int, units: int, outputs: int) -> None:
+        self.sigma = 0.2 * float(np.sqrt(inputs))
+        self.centers = s.rng.random((units, inputs)).astype(s.dtype)
+        self.weights = s.rng.normal(size=(outputs, units)).astype(s.dtype)
+        self.net = wr.RBFNetwork.from_weights(self.weights, self.centers, sigma=self.sigma)
+        self.X = s.given(s.rng.random((rows, inputs)))
+        self.shape = f"{rows} rows, {inputs}-{units}-{outputs}"
+
+    def hidden(self) -> np.ndarray:
+        return gaussians(self.X, self.centers, self.sigma)
+
+    def predict(self) -> Any:
+        return self.hidden() @ self.weights.T
+
+    def jacobian(self) -> Any:
+        h, (rows, inputs) = self.hidden(), self.X.shape
+        moments = (self.weights[:, None] * self.centers.T).reshape(-1, len(self.centers))
+        pulls = (h @ moments.T).reshape(rows, -1, inputs)
+        return (pulls - (h @ self.weights.T)[:, :, None] * self.X[:, None]) / self.sigma**2
+
+    def race(self, method: Callable[[np.ndarray], Any], peer: Callable[[], Any]) -> Race:
+        return Race(lambda: method(self.X), {"numpy": peer}, close(1e-3), self.shape)
+
+
+def narrow(s: Setting, rows: int | None = None) -> Fitted:
+    return Fitted(s, rows or s.pick(5, 300, 4000), 3, s.pick(10, 200, 2000), 1)
+
+
+def wide(s: Setting) -> Fitted:
+    return Fitted(s, s.pick(5, 100, 600), s.pick(9, 40, 200), s.pick(10, 200, 800), s.pick(3, 9, 30))
+
+
+def register(name: str, make: Callable[[Setting], Fitted]) -> None:
+    @survey(f"predict, {name}")
+    def predict(s: Setting) -> Race:
+        f = make(s)
+        return f.race(f.net.predict, f.predict)
+
+    @survey(f"hidden_activations, {name}")
+    def hidden_activations(s: Setting) -> Race:
+        f = make(s)
+        return f.race(f.net.hidden_activations, f.hidden)
+
+    @survey(f"jacobian, {name}")
+    def jacobian(s: Setting) -> Race:
+        f = make(s)
+        return f.race(f.net.jacobian, f.jacobian)
+
+
+register("few inputs", narrow)
+register("many inputs", wide)
+register("one row", lambda s: narrow(s, 1))
+register("few centres", lambda s: Fitted(s, s.pick(50, 3000, 200_000), 2, 7, 1))
+
+
+@survey("predict, thin plate")
+def predict_thin_plate(s: Setting) -> Race:
+    from scipy.interpolate import RBFInterpolator
+
+    X = s.given(s.rng.random((s.pick(20, 200, 1500), 3)))
+    new = s.given(s.rng.random((s.pick(5, 300, 4000), 3)))
+    net = wr.RBFNetwork(kernel="thin_plate", ridge=0).fit(X, surface(X))
+    peer = RBFInterpolator(X, surface(X))
+    shape = f"{len(new)} rows, 3-{len(X)}-1"
+    return Race(lambda: net.predict(new), {"scipy": lambda: peer(new)}, close(1e-3), shape)
+
+
+@survey("classifier predict")
+def classify(s: Setting) -> Race:
+    X = s.given(s.rng.random((s.pick(20, 200, 1000), 11)))
+    new = s.given(s.rng.random((s.pick(5, 300, 4000), 11)))
+    model = wr.RBFClassifier(sigma=0.5, ridge=0.1).fit(X, surface(X, 3).argmax(axis=1))
+    classes, weights, bias = model.classes_, model.weights_, model.tail_[:, 0]
+
+    def plain() -> Any:
+        scores = gaussians(new, X, 0.5) @ weights.T + bias
+        return classes[scores.argmax(axis=1) if len(bias) > 1 else 1 * (scores[:, 0] > 0)]
+
+    def agree(ours: Any, theirs: Any) -> bool:
+        return bool(np.mean(ours == theirs) > 0.99)
+
+    return Race(lambda: model.predict(new), {"numpy": plain}, agree, f"{new.shape} x {len(X)}")
