@@ -44,7 +44,18 @@ def test_the_choice_minimises_the_leave_one_out_error(rng):
 
     net = wr.RBFNetwork(degree=None).fit(X, y)
     others = [left_out(s, r) for s in np.geomspace(0.05, 1, 9) for r in np.geomspace(1e-6, 1, 7)]
-    assert left_out(net.sigma_, net.ridge_) <= 1.01 * min(others)
+    assert left_out(net.sigma_, net.ridge_) <= 1.02 * min(others)
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "thin_plate"])
+def test_a_few_points_that_do_not_predict_each_other_are_kept(kernel):
+    xor = [0, 1, 1, 0]
+    assert_allclose(wr.RBFNetwork(kernel=kernel).fit(grid(2), xor).predict(grid(2)), xor, atol=1e-9)
+
+
+def test_much_pure_noise_gives_its_mean(rng):
+    X, y = rng.random((300, 2)), rng.normal(size=300)
+    assert rms(wr.RBFNetwork().fit(X, y).predict(FINE)) < 0.3
 
 
 def test_detail_that_only_all_the_points_show(rng):

@@ -185,6 +185,37 @@ def wide(s: Setting) -> Fitted:
     return Fitted(s, s.pick(5, 100, 600), s.pick(9, 40, 200), s.pick(10, 200, 800), s.pick(3, 9, 30))
 
 
+@survey("partial_fit")
+def partial_fit(s: Setting) -> Race:
+    import numba
+
+    @numba.njit(fastmath=True)  # type: ignore[untyped-decorator]
+    def widrow_hoff(w: Any, hidden: Any, y: Any, rate: float) -> None:
+        for t in range(len(y)):
+            step = w.dtype.type(rate * (y[t] - w @ hidden[t]))
+            for k in range(len(w)):
+                w[k] += step * hidden[t, k]
+
+    f = narrow(s)
+    y, rate = s.given(surface(f.X)), 0.1 / len(f.centers)
+    options = {"sigma": f.sigma, "learning_rate": rate, "shuffle": False}
+    zeros = np.zeros_like(f.weights)
+
+    def fresh() -> wr.RBFNetwork:
+        return wr.RBFNetwork.from_weights(zeros, f.centers, **options)
+
+    def plain() -> Any:
+        w = zeros[0].copy()
+        widrow_hoff(w, f.hidden(), y, rate)
+        return w
+
+    def agree(_: Any, theirs: Any) -> bool:
+        return close(1e-3)(fresh().partial_fit(f.X, y).weights_, theirs)
+
+    net = fresh()
+    return Race(lambda: net.partial_fit(f.X, y), {"numba": plain}, agree, f.shape)
+
+
 def register(name: str, make: Callable[[Setting], Fitted]) -> None:
     @survey(f"predict, {name}")
     def predict(s: Setting) -> Race:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/common/checks.hpp"
 #include "support/errors.hpp"
 
 namespace widrow::detail::rbf {
@@ -174,6 +175,14 @@ void Network<T>::predict(const T* x, T* y, std::size_t rows) const {
   const T* z = map.apply(x, rows, scratch);
   polynomial(z, y, rows);
   arithmetic<T>().predict(layer(), z, y, rows, work);
+}
+
+template <class T>
+void Network<T>::predict_all(const T* x, T* y, std::size_t rows) const {
+  for_row_blocks<T>(View(x, {rows, centers.columns()}), "X", row_work(),
+                    [&](const T* block, std::size_t first, std::size_t count) {
+                      predict(block, y + first * weights.rows(), count);
+                    });
 }
 
 template <class T>

@@ -51,6 +51,9 @@ class Network {
     return hidden_.row_work() + static_cast<double>(weights.size() + tail.size());
   }
 
+  /// `predict` across threads, and open to interruption.
+  void predict_all(const T* x, T* y, std::size_t rows) const;
+
   // Each takes x (rows, inputs) and memory from a Scratch only.
   void predict(const T* x, T* y, std::size_t rows) const;
   /// (rows, centres)

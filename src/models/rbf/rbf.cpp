@@ -1,8 +1,8 @@
 // RBFNetwork and RBFClassifier as models: their operations and arrays, by name.
 #include "models/common/classifier.hpp"
 #include "models/rbf/fit.hpp"
+#include "models/rbf/online.hpp"
 #include "models/rbf/options.hpp"
-#include "models/rbf/points.hpp"
 
 namespace widrow::detail::rbf {
 namespace {
@@ -17,9 +17,20 @@ class Rbf : public Supervised<T> {
     options_ = parse_options<RBFOptions>(options);
   }
 
-  void learn(const Examples<T>& data, const Session& /*session*/) override {
-    net_ = fit_network(options_, biased(), data, this->report);
-    this->adopt_shape(data.inputs, data.outputs, data.flat);
+  void learn(const Examples<T>& data, const Session& session) override {
+    if (!this->fitted) {
+      const bool solving = options_.solver == RBFSolver::solve;
+      net_ = fit_network(options_, biased(), data, this->report);
+      online_.start(this->report.seed, solving);
+      this->adopt_shape(data.inputs, data.outputs, data.flat);
+      if (session.epochs && data.rows == 1 && !std::holds_alternative<Rows>(options_.centers)) {
+        this->report.warnings.emplace_back(
+            "the first call fixes the centres, and this one had a single row; "
+            "give centers, or start with a batch that covers the inputs");
+      }
+      if (solving) return;
+    }
+    online_.run(net_, data, options_, this->report, session);
   }
 
   void assign(const Inputs& arrays, std::string_view arguments) override {
@@ -41,6 +52,7 @@ class Rbf : public Supervised<T> {
       std::ranges::copy(buffer_of<T>(bias, "bias"), net_.tail.data());
     }
     net_.build(options_.kernel);
+    online_.start(this->report.seed, true);
     this->adopt_shape(n_inputs, n_outputs, false);
   }
 
@@ -83,6 +95,7 @@ class Rbf : public Supervised<T> {
   void persist(Archive& archive) override {
     this->persist_shape(archive);
     net_.persist(archive, options_.kernel, this->inputs, this->outputs);
+    online_.persist(archive);
   }
 
  private:
@@ -98,6 +111,7 @@ class Rbf : public Supervised<T> {
 
   RBFOptions options_;
   Network<T> net_;
+  Online<T> online_;
 };
 
 /// Learns a classifier's 0/1 targets as -1/+1, so that an output above 0 speaks for its class.

@@ -76,7 +76,7 @@ class Lattice {
   /// At most `budget` more evaluations. A wider unit with less ridge fits much the same, so the
   /// valleys run along the diagonal.
   void descend(std::size_t budget) {
-    constexpr std::array<Place, 6> moves{{{0, -2}, {0, 2}, {-1, 0}, {1, 0}, {1, -4}, {-1, 4}}};
+    constexpr std::array<Place, 8> moves{{{0, -2}, {0, 2}, {-1, 0}, {1, 0}, {1, -4}, {-1, 4}, {1, -2}, {-1, 2}}};
     const std::size_t limit = errors_.size() + budget;
     for (int step = 2; step > 0;) {
       const Place start = best_;

@@ -63,9 +63,7 @@ template <class T>
 void measure(const Network<T>& net, const Points& points, const Examples<T>& data,
              Attempt& attempt) {
   Matrix<T> y(data.rows, data.outputs);
-  for_row_blocks<T>(
-      View(data.x, {data.rows, data.inputs}), "X", net.row_work(),
-      [&](const T* x, std::size_t first, std::size_t rows) { net.predict(x, y[first], rows); });
+  net.predict_all(data.x, y.data(), data.rows);
   attempt.residual = std::sqrt(mean_of(data.rows, data.outputs, data.weights, [&](auto i, auto j) {
     return squared(static_cast<double>(y[i][j]) - data.y[i * data.outputs + j]);
   }));

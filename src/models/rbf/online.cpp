@@ -1,0 +1,182 @@
+#include "models/rbf/online.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/linear.hpp"
+#include "models/linalg/lesson.hpp"
+#include "support/threads.hpp"
+
+namespace widrow::detail::rbf {
+namespace {
+
+// The automatic rate is a share of 1 / |h|^2, the rate that would fit a pattern in one step. The
+// share falls as patterns go by, so that noise averages out, but never so far that the network
+// stops following a drifting target.
+constexpr double first_share = 0.5;
+constexpr double settled_share = 0.05;
+constexpr double least_share = 0.01;
+/// The share has halved after this many patterns a centre.
+constexpr double half_life = 200;
+/// An error this many times that of the first weights, or of zeros, has diverged.
+constexpr double runaway = 1e6;
+
+/// The largest |h|^2 at a few of the centres, which stand for the patterns to come.
+template <class T>
+double longest_at_centers(const Network<T>& net) {
+  const std::size_t units = net.centers.rows();
+  Scratch scratch;
+  T* h = scratch.take<T>(units);
+  double longest = std::numeric_limits<T>::min();
+  for (std::size_t l = 0; l < units; l += units / 64 + 1) {
+    net.activations(net.centers[l], h, 1);
+    longest = std::max<double>(longest, dense<T>().dot(h, h, units));
+  }
+  return longest;
+}
+
+/// The weighted sum of the squared errors, of the network or, if it is null, of zeros.
+template <class T>
+double squared_errors(const Network<T>* net, const Examples<T>& data) {
+  Scratch scratch;
+  T* y = scratch.take<T>(data.rows * data.outputs);
+  if (net != nullptr) {
+    net->predict_all(data.x, y, data.rows);
+  } else {
+    std::fill_n(y, data.rows * data.outputs, 0);
+  }
+  double sum = 0;
+  for (std::size_t i = 0; i < data.rows * data.outputs; ++i) {
+    const double error = y[i] - data.y[i];
+    sum += error * error * (data.weights != nullptr ? data.weights[i / data.outputs] : 1);
+  }
+  return sum;
+}
+
+}  // namespace
+
+template <class T>
+void Online<T>::start(std::uint64_t seed, bool settled) {
+  stream_ = Stream(seed, 0);
+  settled_ = settled;
+}
+
+template <class T>
+double Online<T>::automatic_rate(std::size_t units) const {
+  const double age = static_cast<double>(presented_) / (half_life * static_cast<double>(units));
+  return std::max((settled_ ? settled_share : first_share) / (1 + age), least_share) / longest_;
+}
+
+template <class T>
+auto Online<T>::present(const Network<T>& net, const Examples<T>& data,
+                        std::span<const std::uint32_t> order, std::optional<double> rate,
+                        T* weights) -> Pass {
+  const std::size_t units = net.centers.rows();
+  const std::size_t outputs = data.outputs;
+  const std::size_t height = std::min(data.rows, std::clamp<std::size_t>(32768 / units, 4, 192));
+  Scratch scratch;
+  T* x = scratch.take<T>(height * (data.inputs + 2 * outputs + 1));
+  T* y = x + height * data.inputs;
+  T* tail = y + height * outputs;
+  T* shares = tail + height * outputs;
+  T* h = scratch.take<T>(height * units);
+  T* squares = scratch.take<T>(2 * outputs + units);
+  auto* in_turn = scratch.take<std::uint32_t>(height);
+  std::iota(in_turn, in_turn + height, 0U);
+  Pass pass;
+  for (std::size_t first = 0; first < order.size(); first += height) {
+    if (first > 0) poll();
+    const std::size_t count = std::min(height, order.size() - first);
+    for (std::size_t t = 0; t < count; ++t) {
+      const std::size_t row = order[first + t];
+      std::copy_n(data.x + row * data.inputs, data.inputs, x + t * data.inputs);
+      std::copy_n(data.y + row * outputs, outputs, y + t * outputs);
+      shares[t] = data.weights != nullptr ? data.weights[row] : 1;
+    }
+    Scratch inner;
+    net.polynomial(net.map.apply(x, count, inner), tail, count);
+    dense<T>().add_scaled(y, -1, tail, count * outputs);
+    net.activations(x, h, count);
+    double lengths = 0;
+    for (std::size_t t = 0; t < count; ++t) {
+      const double length = shares[t] * dense<T>().dot(h + t * units, h + t * units, units);
+      longest_ = std::max(longest_, length);
+      lengths += length;
+    }
+    pass.rate = rate.value_or(automatic_rate(units));
+    pass.overshoot += pass.rate * lengths / static_cast<double>(order.size());
+    std::fill_n(squares, outputs, 0);
+    const Examples<T> block{h, y, shares, count, units, outputs, false};
+    kernels::use<kernels::Linear<T>>().learn_units(
+        {weights, units, outputs, padded<T>(units + 1)},
+        lesson_of<T>(block, {}, {in_turn, count}, pass.rate, false), squares, squares + outputs);
+    pass.squares = std::accumulate(squares, squares + outputs, pass.squares);
+  }
+  presented_ += order.size();
+  return pass;
+}
+
+template <class T>
+void Online<T>::run(Network<T>& net, const Examples<T>& data, const RBFOptions& options,
+                    Report& report, const Session& session) {
+  const std::size_t units = net.centers.rows();
+  const std::size_t stride = padded<T>(units + 1);
+  const double cases = total_weight(data) * static_cast<double>(data.outputs);
+  if (longest_ == 0) longest_ = longest_at_centers(net);
+  Scratch scratch;
+  T* weights = scratch.take<T>(data.outputs * stride);
+  const std::span order(scratch.take<std::uint32_t>(data.rows), data.rows);
+  const double of_zeros = squared_errors<T>(nullptr, data);
+  std::optional<double> limit;
+  double overshoot = 0;
+  const auto epoch = [&]() -> Epoch {
+    std::fill_n(weights, data.outputs * stride, 0);
+    for (std::size_t j = 0; j < data.outputs; ++j) {
+      std::copy_n(net.weights[j], units, weights + j * stride);
+    }
+    Online next = *this;
+    next_order(order, options.shuffle, next.stream_);
+    std::optional<double> rate;
+    if (!std::holds_alternative<Auto>(options.learning_rate)) {
+      rate = rate_at(options.learning_rate, report.epochs, 0);
+    }
+    const Pass pass = next.present(net, data, order, rate, weights);
+    if (!limit) {
+      limit = runaway * (pass.squares > of_zeros ? std::max(of_zeros, squared_errors(&net, data)) : of_zeros);
+    }
+    // A step of the automatic rate cannot raise its pattern's error.
+    const bool bounded = rate ? pass.squares <= *limit : std::isfinite(pass.squares);
+    if (!bounded || !dense<T>().all_finite(weights, data.outputs * stride)) return {NAN};
+    for (std::size_t j = 0; j < data.outputs; ++j) {
+      std::copy_n(weights + j * stride, units, net.weights[j]);
+    }
+    net.pack();
+    *this = next;
+    report.residual.reset();
+    overshoot = pass.overshoot;
+    return {pass.squares / cases, pass.rate};
+  };
+  epochs_.run(
+      report, session, StoppingRule::of(options), epoch,
+      [&] { return squared_errors(&net, data) / cases; },
+      []() -> std::string { return R"(solver="solve" gives the least error at once)"; });
+  if (overshoot > 2) {
+    report.warnings.push_back(message("the weights are diverging: learning_rate is ", overshoot / 2,
+                                      R"( times too large for these activations; try "auto")"));
+  }
+}
+
+template <class T>
+void Online<T>::persist(Archive& archive) {
+  archive("stream", stream_);
+  archive("longest", longest_);
+  archive.require(longest_ >= 0, "longest");
+  archive("presented", presented_);
+  archive("settled", settled_);
+  epochs_.persist(archive);
+}
+
+template class Online<float>;
+template class Online<double>;
+
+}  // namespace widrow::detail::rbf

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "models/common/epochs.hpp"
+#include "models/common/supervised.hpp"
+#include "models/rbf/network.hpp"
+
+namespace widrow::detail::rbf {
+
+/// Widrow-Hoff learning of the output weights, with what it keeps between calls. The activations
+/// are made a block of patterns at a time, so it needs no memory in proportion to the data.
+template <class T>
+class Online {
+ public:
+  /// Weights that are `settled` came from a solve or from the caller, and start at a gentle rate.
+  void start(std::uint64_t seed, bool settled);
+  /// An epoch that diverges or is interrupted leaves the network as the one before left it.
+  void run(Network<T>& net, const Examples<T>& data, const RBFOptions& options, Report& report,
+           const Session& session);
+  void persist(Archive& archive);
+
+ private:
+  struct Pass {
+    double squares = 0;  ///< The weighted sum of the squared errors.
+    double rate = 0;
+    double overshoot = 0;  ///< The mean of rate |h|^2. Above 2, steps raise the error.
+  };
+  /// Presents the rows in `order` to `weights` (outputs, centres + 1).
+  Pass present(const Network<T>& net, const Examples<T>& data, std::span<const std::uint32_t> order,
+               std::optional<double> rate, T* weights);
+  [[nodiscard]] double automatic_rate(std::size_t units) const;
+
+  Stream stream_;
+  double longest_ = 0;  ///< About the largest |h|^2 so far, times its sample weight.
+  std::uint64_t presented_ = 0;
+  bool settled_ = false;
+  Epochs epochs_;
+};
+
+}  // namespace widrow::detail::rbf
