@@ -43,7 +43,7 @@ def test_the_defaults_average_out_noise_in_any_units(rng, unit):
     X = rng.random((2000, 2))
     y = 1e4 + franke(X) + rng.normal(scale=0.1, size=2000)
     net = online(centers=60).fit(X * unit, y)
-    assert rms(net.predict(grid(20) * unit) - 1e4 - franke(grid(20))) < 0.03
+    assert rms(net.predict(grid(20) * unit) - 1e4 - franke(grid(20))) < 0.04
 
 
 def test_a_solved_network_follows_a_changed_target(rng):

@@ -65,6 +65,7 @@ class HiddenLayer : public Panels<T> {
   [[nodiscard]] bool representable() const;
 
   [[nodiscard]] kernels::Radial radial() const { return radial_; }
+  [[nodiscard]] RBFKernel kernel() const { return static_cast<RBFKernel>(radial_); }
   [[nodiscard]] const T* sharpness() const { return sharpness_.data(); }
   /// The Gaussian's prefactor; 1 for the other kernels.
   [[nodiscard]] const T* amplitude() const { return amplitude_.data(); }

@@ -9,9 +9,13 @@ namespace widrow::detail::rbf {
 namespace {
 
 /// Centres need only cover the data, so a sample and a few iterations place them well enough.
-constexpr std::size_t points_per_center = 32;
+/// Both shrink when the inputs are many, so that all iterations take about this many operations.
+constexpr double affordable_work = 4e10;
+constexpr double fewest_per_center = 4;
+constexpr double most_per_center = 32;
 constexpr std::size_t least_sample = 4096;
-constexpr std::size_t most_iterations = 20;
+constexpr double fewest_iterations = 4;
+constexpr double most_iterations = 20;
 
 /// An index with probability in proportion to its chance.
 std::size_t draw(const Buffer<double>& chances, Stream& stream) {
@@ -88,10 +92,16 @@ void move_to_means(const Points& points, const Buffer<std::uint32_t>& owners,
 }  // namespace
 
 Matrix<double> k_means(const Points& points, std::size_t count, Stream stream) {
-  const Points sample = points.sample(std::max(least_sample, points_per_center * count));
+  const auto centers_count = static_cast<double>(count);
+  const double visits = affordable_work / centers_count / static_cast<double>(points.z.columns());
+  const double wanted = std::clamp(visits / most_iterations, fewest_per_center * centers_count,
+                                   most_per_center * centers_count);
+  const Points sample = points.sample(std::max(least_sample, static_cast<std::size_t>(wanted)));
+  const auto iterations = static_cast<std::size_t>(
+      std::clamp(visits / static_cast<double>(sample.size()), fewest_iterations, most_iterations));
   Matrix<double> centers = seeds(sample, count, stream);
   Buffer<std::uint32_t> owners;
-  for (std::size_t iteration = 0; iteration < most_iterations; ++iteration) {
+  for (std::size_t iteration = 0; iteration < iterations; ++iteration) {
     const Buffer<std::uint32_t> before = std::exchange(owners, nearest(sample, centers));
     move_to_means(sample, owners, centers);
     std::size_t moved = 0;

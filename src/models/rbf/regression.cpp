@@ -1,5 +1,5 @@
 // Least squares for the output weights. The design matrix has a column for each centre and for
-// each monomial, and is made a block of rows at a time: it is never held whole.
+// each monomial, and for large data is made a block of rows at a time.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -14,6 +14,8 @@ namespace {
 
 /// The rows whose leverage is computed. Each costs a triangular solve.
 constexpr std::size_t most_left_out = 768;
+/// A design of up to this many elements is made once, for its Gram matrix and its residuals alike.
+constexpr std::size_t most_held = std::size_t{1} << 24;
 /// Keeps the normal equations solvable when monomials repeat each other.
 constexpr double tail_ridge = 1e-13;
 /// least_squares puts its ridge on every column. Monomials this much larger feel none of it.
@@ -138,6 +140,11 @@ class Regression : public System {
 
   const Matrix<double>& gram() const {
     if (gram_.rows() > 0) return gram_;
+    if (points_->size() * unknowns_ <= most_held) {
+      gram_ = Matrix<double>::aligned(unknowns_, unknowns_ + outputs_);
+      add_gram({design().data(), design().stride()}, points_->size(), gram_);
+      return gram_;
+    }
     const auto rows = [this](std::size_t first, std::size_t count, double* out,
                              std::size_t stride) { read_weighted(first, count, out, stride); };
     return gram_ = gram_of(rows, points_->size(), unknowns_ + outputs_, unknowns_);

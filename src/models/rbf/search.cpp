@@ -75,14 +75,17 @@ class Lattice {
 
   /// At most `budget` more evaluations. A wider unit with less ridge fits much the same, so the
   /// valleys run along the diagonal.
-  void descend(std::size_t budget) {
-    constexpr std::array<Place, 8> moves{{{0, -2}, {0, 2}, {-1, 0}, {1, 0}, {1, -4}, {-1, 4}, {1, -2}, {-1, 2}}};
+  void descend(int step, std::size_t budget) {
     const std::size_t limit = errors_.size() + budget;
-    for (int step = 2; step > 0;) {
+    while (step > 0) {
+      const int climb = std::min(2 * step, decade);
+      const std::array<Place, 8> moves{{{0, -climb}, {0, climb}, {-step, 0}, {step, 0},
+                                        {step, -2 * step}, {-step, 2 * step},
+                                        {step, -4 * step}, {-step, 4 * step}}};
       const Place start = best_;
       for (const Place move : moves) {
         while (errors_.size() < limit &&
-               consider({best_.width + step * move.width, best_.ridge + step * move.ridge})) {
+               consider({best_.width + move.width, best_.ridge + move.ridge})) {
         }
       }
       if (best_ == start) step /= 2;
@@ -150,7 +153,7 @@ Choice Search::for_interpolation(const Points& points) const {
     } else {
       lattice.scan(spacing - octave, 2 * octave, octave, {0, -2, -4, -7, -10, -13});
     }
-    lattice.descend(budget_for(sample.size()));
+    lattice.descend(best ? octave / 4 : octave / 2, budget_for(sample.size()));
     best = lattice.best();
     if (points.size() <= few_points && !ridge && !lattice.found_structure()) {
       best = lattice.memorising();
@@ -166,7 +169,7 @@ Choice Search::for_regression(const Points& points, const Matrix<double>& center
   Lattice lattice(*this, *system, extent, spacing_of(centers));
   const int spacing = lattice.spacing();
   lattice.scan(spacing - octave, spacing + 2 * octave, 3 * octave / 2, {-2, -6, -11});
-  lattice.descend(budget_for(2 * centers.rows()) + 8);
+  lattice.descend(octave / 2, budget_for(2 * centers.rows()) + 8);
   return lattice.choice_at(lattice.best());
 }
 

@@ -111,13 +111,16 @@ void solve_weights(const System& system, const Points& points, const Examples<T>
   const bool exact = request.interpolating && request.ridge == 0;
   const bool spoiled = raised || best->coefficients.deficient || best->noise > best->misfit / 8;
   if (request.chosen || best->misfit <= negligible || !(exact || spoiled)) return;
-  report.warnings.push_back(message(
-      "the network cannot reproduce its data: the residual is ", best->residual,
-      " and the condition number ", condition,
-      raised ? message(", even with the ridge raised to ", best->ridge) : "", ". A sigma of ",
-      net.sigma[0], " is too flat for these points, or too narrow to reach them from the centres; ",
-      R"(change it, or leave sigma and ridge at "auto")",
-      points.epsilon > precision ? ", or fit on float64" : ""));
+  const std::string cause =
+      scale_free(net.hidden().kernel())
+          ? R"(Some points are too close for this kernel; leave ridge at "auto")"
+          : message("A sigma of ", net.sigma[0], " is too flat for these points, or too narrow to ",
+                    R"(reach them; change it, or leave sigma and ridge at "auto")");
+  report.warnings.push_back(
+      message("the network cannot reproduce its data: the residual is ", best->residual,
+              " and the condition number ", condition,
+              raised ? message(", with the ridge raised to ", best->ridge) : "", ". ", cause,
+              points.epsilon > precision ? ", or fit on float64" : ""));
 }
 
 template <class T>

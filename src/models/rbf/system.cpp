@@ -12,7 +12,7 @@ void System::set_widths(std::span<const double> sigma, double factor) {
   // A kernel is largest either at its centre or furthest from it.
   Buffer<double> row(hidden_.width());
   hidden_.activations(points_->z[0], 1, row.data(), 0);
-  largest_ = scale_free(static_cast<RBFKernel>(hidden_.radial())) ? 0 : hidden_.amplitude()[0];
+  largest_ = scale_free(hidden_.kernel()) ? 0 : hidden_.amplitude()[0];
   for (const double value : row) largest_ = std::max(largest_, std::abs(value));
   if (largest_ == 0) largest_ = 1;
 }
