@@ -116,7 +116,10 @@ def test_prediction_is_the_documented_formula(shape, kernel, dtype, order):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize(("units", "inputs", "outputs"), [(30, 2, 1), (270, 12, 3), (40, 3, 26), (270, 14, 3), (20, 37, 5)])
+@pytest.mark.parametrize(
+    ("units", "inputs", "outputs"),
+    [(30, 2, 1), (270, 12, 3), (40, 3, 26), (270, 14, 3), (20, 37, 5)],
+)
 def test_jacobian_matches_finite_differences(rng, kernel, units, inputs, outputs):
     X, y = rng.random((units, inputs)) + 3, rng.normal(size=(units, outputs))
     net = wr.RBFNetwork(

@@ -5,6 +5,7 @@ import pytest
 import widrow as wr
 from numpy.testing import assert_allclose
 from rbf_reference import activations, franke, grid, rms
+
 from support import PRECISIONS, assert_same_bits, assert_same_on_every_path, tolerance
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -72,7 +73,9 @@ def test_epochs_add_up_across_a_file(rng, tmp_path, dtype):
     X = rng.random((250, 2)).astype(dtype)
     whole = online(centers=20, max_epochs=5).fit(X, franke(X))
     online(centers=20).partial_fit(X, franke(X), epochs=2).save(tmp_path / "net")
-    assert_same_bits(wr.load(tmp_path / "net").partial_fit(X, franke(X), 3).weights_, whole.weights_)
+    assert_same_bits(
+        wr.load(tmp_path / "net").partial_fit(X, franke(X), 3).weights_, whole.weights_
+    )
 
 
 def test_divergence_keeps_the_last_good_weights(rng):

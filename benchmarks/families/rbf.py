@@ -89,7 +89,9 @@ def fit_defaults(s: Setting) -> Race:
 
     X, y, agree = noisy(s, s.pick(30, 150, 400))
     net = wr.RBFNetwork()
-    process = GaussianProcessRegressor(kernels.ConstantKernel() * kernels.RBF() + kernels.WhiteKernel())
+    process = GaussianProcessRegressor(
+        kernels.ConstantKernel() * kernels.RBF() + kernels.WhiteKernel()
+    )
     peers = {"sklearn Gaussian process": lambda: process.fit(X, y)}
     return Race(lambda: net.fit(X, y), peers, agree, f"{X.shape}")
 
@@ -182,7 +184,9 @@ def narrow(s: Setting, rows: int | None = None) -> Fitted:
 
 
 def wide(s: Setting) -> Fitted:
-    return Fitted(s, s.pick(5, 100, 600), s.pick(9, 40, 200), s.pick(10, 200, 800), s.pick(3, 9, 30))
+    return Fitted(
+        s, s.pick(5, 100, 600), s.pick(9, 40, 200), s.pick(10, 200, 800), s.pick(3, 9, 30)
+    )
 
 
 @survey("partial_fit")

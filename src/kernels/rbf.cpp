@@ -289,7 +289,8 @@ void jacobian(const Layer<T>& layer, const T* x, T* slopes, size_t rows, T* work
           for (size_t l = 0; l < count; l += line<T>, panel += inputs * line<T>) {
             WIDROW_UNROLL
             for (size_t at = 0; at < line<T>; at += lanes<T>) {
-              store(out + l + at, (coordinate - load(panel + at)) * load(work + r * count + l + at));
+              store(out + l + at,
+                    (coordinate - load(panel + at)) * load(work + r * count + l + at));
             }
           }
         }

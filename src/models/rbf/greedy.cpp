@@ -106,14 +106,16 @@ class Remainders {
     double* column = columns_[l];
     for (const double* direction : directions_) remove(direction, column);
     candidates_[l].squares = candidates_[l].fresh = dot(column, column);
-    for (std::size_t j = 0; j < residuals_.rows(); ++j) overlaps_[l][j] = dot(column, residuals_[j]);
+    for (std::size_t j = 0; j < residuals_.rows(); ++j)
+      overlaps_[l][j] = dot(column, residuals_[j]);
     rate(l);
   }
 
   void rate(std::size_t l) {
     Candidate& candidate = candidates_[l];
     const double* overlaps = overlaps_[l];
-    const double explained = std::inner_product(overlaps, overlaps + overlaps_.columns(), overlaps, 0.0);
+    const double explained =
+        std::inner_product(overlaps, overlaps + overlaps_.columns(), overlaps, 0.0);
     candidate.gain = candidate.squares > candidate.floor ? explained / candidate.squares : spent;
   }
 

@@ -39,8 +39,8 @@ bool HiddenLayer<T>::representable() const {
 }
 
 template <class T>
-void HiddenLayer<T>::activations(const T* z, std::size_t rows, T* out, std::size_t out_row,
-                                 T lift, std::size_t first) const {
+void HiddenLayer<T>::activations(const T* z, std::size_t rows, T* out, std::size_t out_row, T lift,
+                                 std::size_t first) const {
   const auto centers = this->centers(first);
   out += first;
   // As many rows at a time as stay in the second-level cache between the two passes.
@@ -50,8 +50,8 @@ void HiddenLayer<T>::activations(const T* z, std::size_t rows, T* out, std::size
     arithmetic<T>().distances(centers, z + row * centers.inputs, end - row, out + row * out_row,
                               out_row);
     for (std::size_t i = row; i < end; ++i) {
-      arithmetic<T>().activate(radial_, sharpness() + first, amplitude() + first, lift, out + i * out_row,
-                               centers.count);
+      arithmetic<T>().activate(radial_, sharpness() + first, amplitude() + first, lift,
+                               out + i * out_row, centers.count);
     }
   }
 }

@@ -88,8 +88,16 @@ class Interpolation : public System {
     p.basis->remove_from(w);
     if (const std::size_t rank = p.basis->rank(); rank > 0) {
       double* u_y = p.coordinates.data();
-      multiply<double>({w.rows(), rank, w.columns(), {w.data(), w.stride()},
-                        {p.coupling.data(), p.coupling.stride()}, u_y, rank, u_y, rank, true});
+      multiply<double>({w.rows(),
+                        rank,
+                        w.columns(),
+                        {w.data(), w.stride()},
+                        {p.coupling.data(), p.coupling.stride()},
+                        u_y,
+                        rank,
+                        u_y,
+                        rank,
+                        true});
     }
     unscale(p);
     result.tail = p.basis->tail(p.coordinates);
@@ -192,7 +200,8 @@ class Interpolation : public System {
     dense<double>().transpose(u.data(), u.stride(), rank, n, columns.data(), columns.stride());
     p.coupling = Matrix<double>::aligned(n, rank);
     const std::size_t height = points_->z.columns() + rank < 16 ? 12 : band;
-    const double work = (hidden_.row_work() + static_cast<double>(n * rank)) * static_cast<double>(n);
+    const double work =
+        (hidden_.row_work() + static_cast<double>(n * rank)) * static_cast<double>(n);
     parallel_ranges(n, height, work, [&](std::size_t first, std::size_t last) {
       const std::size_t from = rank > 0 ? 0 : first - first % padded<double>(1);
       hidden_.activations(points_->z[first], last - first, a[first], a.stride(), lift(), from);
@@ -201,8 +210,13 @@ class Interpolation : public System {
         for (std::size_t j = from; !even_basis_ && j < n; ++j) a[i][j] *= p.scale[i] * p.scale[j];
       }
       if (rank == 0) return;
-      multiply<double>({last - first, round_up(rank, 4), n, {a[first], a.stride()},
-                        {columns.data(), columns.stride()}, p.coupling[first], p.coupling.stride()});
+      multiply<double>({last - first,
+                        round_up(rank, 4),
+                        n,
+                        {a[first], a.stride()},
+                        {columns.data(), columns.stride()},
+                        p.coupling[first],
+                        p.coupling.stride()});
     });
   }
 
@@ -214,8 +228,13 @@ class Interpolation : public System {
     const std::size_t stride = u.stride();
     Matrix<double>& a = p.matrix;
     Matrix<double> core(rank, rank);
-    multiply_parallel<double>(
-        {rank, rank, n, {u.data(), stride}, {p.coupling.data(), p.coupling.stride()}, core.data(), rank});
+    multiply_parallel<double>({rank,
+                               rank,
+                               n,
+                               {u.data(), stride},
+                               {p.coupling.data(), p.coupling.stride()},
+                               core.data(),
+                               rank});
     // The mean of the other eigenvalues leaves the condition number as it is.
     double trace = 0;
     for (std::size_t i = 0; i < n; ++i) trace += a[i][i] - (i < rank ? core[i][i] : 0);
@@ -228,8 +247,15 @@ class Interpolation : public System {
     std::copy_n(u.data(), rank * stride, stack[0]);
     std::copy_n(u.data(), rank * stride, stack[2 * rank]);
     dense<double>().transpose(p.coupling.data(), p.coupling.stride(), n, rank, stack[rank], stride);
-    multiply_parallel<double>({rank, n, rank, {core.data(), rank}, {u.data(), stride}, stack[rank],
-                               stride, stack[rank], stride});
+    multiply_parallel<double>({rank,
+                               n,
+                               rank,
+                               {core.data(), rank},
+                               {u.data(), stride},
+                               stack[rank],
+                               stride,
+                               stack[rank],
+                               stride});
     Matrix<double> negated(n, 2 * rank);
     dense<double>().transpose(stack.data(), stride, 2 * rank, n, negated.data(), 2 * rank);
     for (double& value : std::span(negated.data(), negated.size())) value = -value;

@@ -142,7 +142,8 @@ void Online<T>::run(Network<T>& net, const Examples<T>& data, const RBFOptions& 
     }
     const Pass pass = next.present(net, data, order, rate, weights);
     if (!limit) {
-      limit = runaway * (pass.squares > of_zeros ? std::max(of_zeros, squared_errors(&net, data)) : of_zeros);
+      limit = runaway *
+              (pass.squares > of_zeros ? std::max(of_zeros, squared_errors(&net, data)) : of_zeros);
     }
     // A step of the automatic rate cannot raise its pattern's error.
     const bool bounded = rate ? pass.squares <= *limit : std::isfinite(pass.squares);

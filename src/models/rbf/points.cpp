@@ -4,8 +4,8 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
-#include "models/common/scaler.hpp"
 #include "support/threads.hpp"
 
 namespace widrow::detail::rbf {
@@ -13,11 +13,13 @@ namespace {
 
 /// Columns whose spreads are within this factor of each other are taken to share a unit.
 constexpr double like_spreads = 2;
-/// A column's spread is at least this share of its range. Its deviation alone would magnify a
-/// column that is nearly always the same, such as a pixel at the edge of a picture.
-constexpr double share_of_range = 1.0 / 6;
+/// A column's spread is judged from about this many rows.
+constexpr std::size_t spread_sample = 2048;
 /// A constant column tells nothing, so its length scale is this many times any size in sight.
 constexpr double ignored = 1e6;
+/// A point is another's twin within this share of the distance to its 32nd neighbour.
+constexpr double twin_share = 0.02;
+constexpr std::size_t crowd = 32;
 /// Stands in for a point's ridge of 0, which would make its precision infinite.
 constexpr double least_share = 1e-30;
 
@@ -67,17 +69,36 @@ struct Box {
   Buffer<double> high;
 };
 
+/// The deviation of evenly spread values with the same range, once a twentieth of the distinct
+/// values is trimmed from each end. A column's own deviation would let one outlier crush it, and
+/// would magnify one that is nearly always the same, such as a pixel at the edge of a picture.
+template <class T>
+double spread_of(const Examples<T>& data, std::size_t column, double range) {
+  Buffer<double> values;
+  for (std::size_t i = 0; i < data.rows; i += (data.rows / spread_sample) | 1) {
+    if (data.weights == nullptr || data.weights[i] > 0)
+      values.push_back(data.x[i * data.inputs + column]);
+  }
+  std::ranges::sort(values);
+  const std::size_t count = std::unique(values.begin(), values.end()) - values.begin();
+  if (count >= 8) {
+    const std::size_t cut = std::max<std::size_t>(count / 20, 1);
+    range = (values[count - 1 - cut] - values[cut]) * static_cast<double>(count - 1) /
+            static_cast<double>(count - 1 - 2 * cut);
+  }
+  return range / std::sqrt(12.0);
+}
+
 template <class T>
 Buffer<T> even_lengths(const Examples<T>& data, const Box& box) {
-  Scaler<T> scaler;
-  scaler.fit(data.x, data.rows, data.inputs, data.weights);
   Buffer<double> spreads(data.inputs);
   double least = HUGE_VAL;
   double most = 0;
   for (std::size_t j = 0; j < data.inputs; ++j) {
+    poll();
     const double range = box.high[j] - box.low[j];
     if (range <= 2 * std::numeric_limits<T>::epsilon() * std::abs(box.low[j])) continue;
-    spreads[j] = std::clamp<double>(1 / scaler.factor()[j], share_of_range * range, range / 2);
+    spreads[j] = spread_of(data, j, range);
     least = std::min(least, spreads[j]);
     most = std::max(most, spreads[j]);
   }
@@ -115,6 +136,51 @@ Points Points::sample(std::size_t count) const {
     std::swap(order[i], order[i + stream.below(static_cast<std::uint32_t>(size() - i))]);
   }
   return subset(*this, {order.data(), count});
+}
+
+Points Points::without_twins() const {
+  const Panels<double> all(z);
+  const std::size_t rank = std::min(crowd, size() / 4);
+  Buffer<std::uint32_t> owners(size());
+  const double work = 4 * all.row_work() * static_cast<double>(size());
+  parallel_ranges(size(), 8, work, [&](std::size_t first, std::size_t last) {
+    Scratch scratch;
+    auto* distances = scratch.take<double>(8 * all.width());
+    all.distances(z[first], last - first, distances);
+    for (std::size_t i = first; i < last; ++i, distances += all.width()) {
+      const std::size_t nearest = i > 0 ? arithmetic<double>().least(distances, i) : 0;
+      const double reach = distances[nearest] / (twin_share * twin_share);
+      const auto around =
+          std::count_if(distances, distances + size(), [=](double d) { return d <= reach; });
+      owners[i] = static_cast<std::uint32_t>(std::cmp_less_equal(around, rank) ? nearest : i);
+    }
+  });
+  Buffer<std::uint32_t> kept;
+  for (std::uint32_t i = 0; i < size(); ++i) {
+    if (owners[i] == i) kept.push_back(i);
+  }
+  Points rest = subset(*this, kept);
+  for (std::uint32_t i = 0; i < size(); ++i) {
+    if (owners[i] == i) continue;
+    owners[i] = owners[owners[i]];
+    const std::size_t at = std::ranges::lower_bound(kept, owners[i]) - kept.begin();
+    rest.weights[at] += weights[i];
+    rest.slack[at] = 1 / (1 / rest.slack[at] + 1 / slack[i]);
+  }
+  return rest;
+}
+
+void Points::even_out_targets() {
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  for (std::size_t j = 0; j < y.columns(); ++j) {
+    double shift = 0;
+    double spread = 0;
+    for (std::size_t i = 0; i < size(); ++i) shift += weights[i] / total * (y[i][j] - y[0][j]);
+    for (std::size_t i = 0; i < size(); ++i) {
+      spread += weights[i] / total * std::abs(y[i][j] - y[0][j] - shift);
+    }
+    for (std::size_t i = 0; spread > 0 && i < size(); ++i) y[i][j] /= spread;
+  }
 }
 
 template <class T>

@@ -18,6 +18,11 @@ struct Points {
   /// `count` points in a scrambled order that depends on no seed. A smaller sample is the start of
   /// a larger one.
   [[nodiscard]] Points sample(std::size_t count) const;
+  /// A point far closer to an earlier one than to the rest gives that one its weight, and goes.
+  /// Such twins, often copies of one record, predict each other at any width that separates them.
+  [[nodiscard]] Points without_twins() const;
+  /// Divides each output by its mean deviation, so that its units give it no more say.
+  void even_out_targets();
 };
 
 /// Leaves out rows of weight 0 and merges equal ones, so that a weight of 2 and a repeated row

@@ -79,9 +79,14 @@ class Lattice {
     const std::size_t limit = errors_.size() + budget;
     while (step > 0) {
       const int climb = std::min(2 * step, decade);
-      const std::array<Place, 8> moves{{{0, -climb}, {0, climb}, {-step, 0}, {step, 0},
-                                        {step, -2 * step}, {-step, 2 * step},
-                                        {step, -4 * step}, {-step, 4 * step}}};
+      const std::array<Place, 8> moves{{{0, -climb},
+                                        {0, climb},
+                                        {-step, 0},
+                                        {step, 0},
+                                        {step, -2 * step},
+                                        {-step, 2 * step},
+                                        {step, -4 * step},
+                                        {-step, 4 * step}}};
       const Place start = best_;
       for (const Place move : moves) {
         while (errors_.size() < limit &&
@@ -135,7 +140,9 @@ std::size_t budget_for(std::size_t order) { return order <= 600 ? 48 : order <= 
 
 }  // namespace
 
-Choice Search::for_interpolation(const Points& points) const {
+Choice Search::for_interpolation(const Points& all) const {
+  Points points = all.without_twins();
+  points.even_out_targets();
   const double extent = extent_of(points.z);
   std::size_t thinning = 1;
   while (points.size() / thinning > first_sample) thinning *= 3;
@@ -163,7 +170,8 @@ Choice Search::for_interpolation(const Points& points) const {
 }
 
 Choice Search::for_regression(const Points& points, const Matrix<double>& centers) const {
-  const Points sample = points.sample(std::max<std::size_t>(6 * centers.rows(), 4096));
+  Points sample = points.sample(std::max<std::size_t>(6 * centers.rows(), 4096));
+  sample.even_out_targets();
   const auto system = regression(sample, centers, kernel, *monomials, false);
   const double extent = std::max(extent_of(points.z), extent_of(centers));
   Lattice lattice(*this, *system, extent, spacing_of(centers));

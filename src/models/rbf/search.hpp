@@ -20,7 +20,7 @@ struct Search {
   std::optional<double> ridge;
 
   /// For the points as their own centres.
-  [[nodiscard]] Choice for_interpolation(const Points& points) const;
+  [[nodiscard]] Choice for_interpolation(const Points& all) const;
   [[nodiscard]] Choice for_regression(const Points& points, const Matrix<double>& centers) const;
 };
 
