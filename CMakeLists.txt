@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(widrow VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "The classical neural networks, fast and reproducible")
 
-option(WIDROW_PYTHON "Build the Python module" ${SKBUILD})
+option(WIDROW_PYTHON "Build the Python module; pip sets it" OFF)
 option(WIDROW_TESTS "Build the C and C++ tests and examples" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
