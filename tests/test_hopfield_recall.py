@@ -53,6 +53,13 @@ def test_real_weights_against_a_loop(rng, update):
     assert_recalls_as_reference(net, W, thresholds, signs(rng, 9, 53), update)
 
 
+@pytest.mark.parametrize("rule", ["centered", "pinv", "storkey"])
+@pytest.mark.parametrize("count", [9, 40])
+def test_learned_weights_against_a_loop(rng, rule, count):
+    net = store(signs(rng, count, 83, activity=0.4), rule)
+    assert_recalls_as_reference(net, net.weights_, net.thresholds_, signs(rng, 9, 83), "async")
+
+
 @given(
     st.integers(1, 20),
     st.integers(1, 140),

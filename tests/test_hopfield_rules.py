@@ -126,6 +126,12 @@ def test_many_int8_patterns_overflow_nothing():
     assert wr.Hopfield().fit(P).weights_[0].tolist() == [0, -70_001, 70_001]
 
 
+def test_centering_takes_very_many_patterns(rng):
+    P = signs(rng, 9001, 7, activity=0.3)
+    shifted = P - P.mean()
+    np.testing.assert_allclose(store(P, "centered").weights_, hollow(shifted.T @ shifted))
+
+
 def test_100_000_units_fit_in_a_gigabyte():
     printed = run_python(
         """

@@ -112,6 +112,7 @@ def recall_survey(name, **options):
 
 recall_survey("Hopfield.recall")
 recall_survey("Hopfield.recall pinv", rule="pinv")
+recall_survey("Hopfield.recall storkey", rule="storkey")
 recall_survey("Hopfield.recall temperature", heat=0.2)
 recall_survey("Hopfield.recall known", clamp=True)
 

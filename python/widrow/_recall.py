@@ -104,14 +104,17 @@ class Memory(Model):
         self, cues: ArrayLike, known: ArrayLike | None, executor: Executor | None, **arguments: Any
     ) -> Recall:
         if executor is None:
-            got = self._call("recall", {"X": cues, "known": known}, **arguments)
+            # The core has the same defaults, and reading them would be half of a small recall.
+            defaults = self.recall.__kwdefaults__  # type: ignore[attr-defined]
+            given = {name: v for name, v in arguments.items() if v is not defaults[name]}
+            got = self._call("recall", {"X": cues, "known": known}, **given)
         else:
             got = self._recall_on(executor, cues, known, arguments)
         trace = None
         if "trace_states" in got:
             trace = Trace(got["trace_states"], got["trace_energies"], got["trace_overlaps"])
         seed = int(got["seed"]) if "seed" in got else None
-        stop = _STOPS[got["stop"]]
+        stop = _STOPS.take(got["stop"])
         return Recall(got["states"], got["energies"][()], got["sweeps"][()], stop, seed, trace)
 
     def _recall_on(

@@ -1,8 +1,8 @@
 // Brain-state-in-a-box.
 #include "models/common/checks.hpp"
+#include "models/common/panels.hpp"
 #include "models/common/projector.hpp"
 #include "models/graded/memory.hpp"
-#include "models/graded/panels.hpp"
 
 namespace widrow::detail {
 namespace {

@@ -1,8 +1,8 @@
 // The modern Hopfield network.
 #include <cmath>
 
+#include "models/common/panels.hpp"
 #include "models/graded/memory.hpp"
-#include "models/graded/panels.hpp"
 
 namespace widrow::detail {
 namespace {

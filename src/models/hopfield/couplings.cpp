@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "models/common/panels.hpp"
 #include "models/common/recalled.hpp"
 #include "support/threads.hpp"
 
@@ -36,6 +37,19 @@ class DenseCouplings final : public CouplingsOn<kernels::WeightTable<T, T>> {
     this->table = {weights_.data(), n, weights_.stride(), literal};
   }
 
+  void keep_factor(Matrix<T> factor) {
+    factor_ = std::move(factor);
+    transposed_factor_ = Panels<T>::transposing(factor_);
+    diagonal_.resize(this->units);
+    for (std::size_t k = 0; k < factor_.rows(); ++k) {
+      for (std::size_t i = 0; i < this->units; ++i) diagonal_[i] += factor_[k][i] * factor_[k][i];
+    }
+    this->batch = 48;
+  }
+  [[nodiscard]] View factor() const override {
+    return factor_.rows() > 0 ? factor_.view() : View();
+  }
+
   void start(const std::int8_t* signs, std::size_t count, std::byte* kept) const override {
     const std::size_t n = this->units;
     const std::size_t stride = weights_.stride();
@@ -43,14 +57,31 @@ class DenseCouplings final : public CouplingsOn<kernels::WeightTable<T, T>> {
     T* states = scratch.take<T>(count * n);
     std::transform(signs, signs + count * n, states,
                    [middle = (1 + off()) / 2](T sign) { return middle + (1 - middle) * sign; });
-    multiply_parallel<T>({.m = count,
-                          .n = stride,
-                          .k = n,
-                          .a = {states, n},
-                          .b = {weights_.data(), stride},
-                          .c = reinterpret_cast<T*>(kept),
-                          .c_row = stride,
-                          .start = offsets_.data()});
+    T* fields = reinterpret_cast<T*>(kept);
+    const std::size_t rank = factor_.rows();
+    if (rank == 0) {
+      return multiply_parallel<T>({count,
+                                   stride,
+                                   n,
+                                   {states, n},
+                                   {weights_.data(), stride},
+                                   fields,
+                                   stride,
+                                   offsets_.data()});
+    }
+    T* parts = scratch.take<T>(count * rank);
+    transposed_factor_.multiply(states, count, parts);
+    multiply_parallel<T>({count,
+                          stride,
+                          rank,
+                          {parts, rank},
+                          {factor_.data(), stride},
+                          fields,
+                          stride,
+                          offsets_.data()});
+    for (; count > 0; --count, fields += stride, states += n) {
+      for (std::size_t i = 0; i < n; ++i) fields[i] -= diagonal_[i] * states[i];
+    }
   }
 
   /// -s'Ws / 2 + thresholds's = -s'(fields - thresholds) / 2
@@ -70,6 +101,9 @@ class DenseCouplings final : public CouplingsOn<kernels::WeightTable<T, T>> {
   Matrix<T> weights_;
   Buffer<T> thresholds_;
   Buffer<T> offsets_;
+  Matrix<T> factor_;
+  Panels<T> transposed_factor_;
+  Buffer<T> diagonal_;
 };
 
 template <class To, class From>
@@ -95,7 +129,8 @@ void require_weights(std::size_t units, std::size_t bytes_each) {
 }
 
 template <class T>
-SharedCouplings dense_couplings(Matrix<T> weights, Buffer<double> thresholds, bool literal) {
+SharedCouplings dense_couplings(Matrix<T> weights, Buffer<double> thresholds, bool literal,
+                                Matrix<T> factor) {
   const std::size_t n = weights.rows();
   thresholds.resize(n);
   Buffer<double> ties(n);
@@ -122,11 +157,13 @@ SharedCouplings dense_couplings(Matrix<T> weights, Buffer<double> thresholds, bo
   };
   if (whole && largest < exact_below<float>) return make(float{}, {});
   if (whole && largest < exact_below<double>) return make(double{}, {});
-  return make(T{}, std::move(ties));
+  auto made = make(T{}, std::move(ties));
+  if (factor.rows() > 0 && 4 * factor.rows() <= n) made->keep_factor(std::move(factor));
+  return made;
 }
 
-template SharedCouplings dense_couplings(Matrix<float>, Buffer<double>, bool);
-template SharedCouplings dense_couplings(Matrix<double>, Buffer<double>, bool);
+template SharedCouplings dense_couplings(Matrix<float>, Buffer<double>, bool, Matrix<float>);
+template SharedCouplings dense_couplings(Matrix<double>, Buffer<double>, bool, Matrix<double>);
 
 void Couplings::energies(std::int8_t* signs, std::size_t count, double* out) const {
   Scratch scratch;

@@ -30,6 +30,8 @@ class Couplings {
   /// The energies of rows of signs.
   virtual void energies(std::int8_t* signs, std::size_t count, double* out) const;
   virtual void weight_row(std::size_t unit, double* out) const = 0;
+  /// The factor that dense_couplings kept, if any.
+  [[nodiscard]] virtual View factor() const { return {}; }
   /// Sets the flag of each pattern that is not a fixed point.
   virtual void flag_unstable(const Patterns& patterns, std::uint8_t* flags) const;
 
@@ -98,15 +100,13 @@ Matrix<T> square_of_zeros(std::size_t units) {
   return Matrix<T>::aligned(units, units);
 }
 
-/// `weights` is aligned and symmetric. `thresholds` may be empty for zeros.
+/// `weights` is aligned and symmetric. `thresholds` may be empty for zeros. If the weights are
+/// F'F less its diagonal, passing F as `factor` lets a short one find a cue's first fields.
 template <class T>
 SharedCouplings dense_couplings(Matrix<T> weights, Buffer<double> thresholds = {},
-                                bool literal = false);
+                                bool literal = false, Matrix<T> factor = {});
 
 /// Equation 3.2, with a zero diagonal unless `literal`.
 SharedCouplings hebbian_couplings(const Patterns& patterns, bool literal);
-
-/// Calls `body(unit, row)` with each row of equation 3.2, across threads.
-void for_hebbian_rows(const Patterns& patterns, FunctionRef<void(std::size_t, std::int32_t*)> body);
 
 }  // namespace widrow::detail

@@ -51,15 +51,6 @@ bool is_mixture(const Patterns& patterns, const std::int8_t* signs, const double
   return false;
 }
 
-/// The share of the patterns' units that are on.
-double activity(const Patterns& patterns) {
-  Buffer<double> means(patterns.count());
-  patterns.overlaps(Buffer<std::int8_t>(patterns.units(), 1).data(), means.data());
-  return (1 +
-          std::accumulate(means.begin(), means.end(), 0.0) / static_cast<double>(means.size())) /
-         2;
-}
-
 }  // namespace
 
 Array overlaps(const Network& network, const View& states) {
@@ -132,7 +123,7 @@ std::string instability(const Network& network, HopfieldRule rule,
   } else {
     text += "Train for longer, or store fewer patterns";
   }
-  if (rule == HopfieldRule::hebb && std::abs(activity(patterns) - 0.5) > 0.1) {
+  if (rule == HopfieldRule::hebb && std::abs(patterns.mean_sign()) > 0.2) {
     text += "; and as they are biased, rule=\"centered\" suits them better than \"hebb\"";
   }
   return text;

@@ -15,6 +15,22 @@ constexpr std::size_t largest_table = 4096;
 /// With fewer patterns than one to so many units, a table does not repay its making.
 constexpr std::size_t units_a_pattern = 128;
 
+/// Calls `body(unit, row)` with each row of equation 3.2, across threads.
+void for_hebbian_rows(const Patterns& patterns,
+                      FunctionRef<void(std::size_t, std::int32_t*)> body) {
+  const std::size_t n = patterns.units();
+  const Patterns by_unit = patterns.transposed();
+  const double row_work = 10 * static_cast<double>(n) * static_cast<double>(by_unit.words() + 2);
+  const auto grain = static_cast<std::size_t>(std::clamp(1e8 / row_work, 1.0, 12.0));
+  parallel_ranges(n, grain, row_work * static_cast<double>(n),
+                  [&](std::size_t begin, std::size_t end) {
+                    Scratch scratch;
+                    auto* rows = scratch.take<std::int32_t>((end - begin) * n);
+                    by_unit.products(by_unit, begin, end - begin, rows);
+                    for (std::size_t unit = begin; unit < end; ++unit, rows += n) body(unit, rows);
+                  });
+}
+
 void energies_from_overlaps(const Patterns& patterns, const std::int8_t* signs, std::size_t count,
                             double* out) {
   const std::size_t k = patterns.count();
@@ -215,21 +231,6 @@ SharedCouplings dense_hebbian(const Patterns& patterns, bool literal) {
 }
 
 }  // namespace
-
-void for_hebbian_rows(const Patterns& patterns,
-                      FunctionRef<void(std::size_t, std::int32_t*)> body) {
-  const std::size_t n = patterns.units();
-  const Patterns by_unit = patterns.transposed();
-  const double row_work = 10 * static_cast<double>(n) * static_cast<double>(by_unit.words() + 2);
-  const auto grain = static_cast<std::size_t>(std::clamp(1e8 / row_work, 1.0, 12.0));
-  parallel_ranges(n, grain, row_work * static_cast<double>(n),
-                  [&](std::size_t begin, std::size_t end) {
-                    Scratch scratch;
-                    auto* rows = scratch.take<std::int32_t>((end - begin) * n);
-                    by_unit.products(by_unit, begin, end - begin, rows);
-                    for (std::size_t unit = begin; unit < end; ++unit, rows += n) body(unit, rows);
-                  });
-}
 
 SharedCouplings hebbian_couplings(const Patterns& patterns, bool literal) {
   const std::size_t n = patterns.units();

@@ -174,6 +174,7 @@ class HopfieldImpl final : public Impl {
         options_.rule == HopfieldRule::hebb && !options_.literal && network_.patterns.count() > 0;
     if (!archive.loading()) {
       if (derived) return;
+      if (const View factor = network_.couplings->factor()) archive.put("factor", factor);
       archive.keep("weights", array("weights"));
       return archive.keep("thresholds", array("thresholds"));
     }
@@ -237,10 +238,15 @@ class HopfieldImpl final : public Impl {
     archive("thresholds", thresholds);
     archive.require(weights.rows() == inputs && weights.columns() == inputs, "weights");
     archive.require(thresholds.size() == inputs, "thresholds");
+    Matrix<T> factor;
+    if (archive.has("factor")) {
+      archive("factor", factor, true);
+      archive.require(factor.columns() == inputs, "factor");
+    }
     try {
       symmetrize(weights, options_.literal);
       return dense_couplings(std::move(weights), {thresholds.begin(), thresholds.end()},
-                             options_.literal);
+                             options_.literal, std::move(factor));
     } catch (const Error& error) {
       archive.require(error.failure() != Failure::invalid_argument, "weights");
       throw;

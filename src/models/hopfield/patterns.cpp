@@ -1,6 +1,7 @@
 #include "models/hopfield/patterns.hpp"
 
 #include <cstring>
+#include <numeric>
 
 #include "kernels/hopfield.hpp"
 #include "support/threads.hpp"
@@ -117,6 +118,12 @@ void Patterns::overlaps(const std::int8_t* signs, double* out) const {
   products(signs, 1, sums);
   std::transform(sums, sums + count(), out,
                  [units = static_cast<double>(units_)](double sum) { return sum / units; });
+}
+
+double Patterns::mean_sign() const {
+  Buffer<std::int32_t> sums(count());
+  products(Buffer<std::int8_t>(units_, 1).data(), 1, sums.data());
+  return std::accumulate(sums.begin(), sums.end(), 0.0) / static_cast<double>(count() * units_);
 }
 
 void Patterns::persist(Archive& archive, std::size_t units) {

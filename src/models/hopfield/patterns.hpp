@@ -44,6 +44,9 @@ class Patterns {
   /// out (count): the products with one row of signs, over the number of units.
   void overlaps(const std::int8_t* signs, double* out) const;
 
+  /// Over all units of all patterns.
+  [[nodiscard]] double mean_sign() const;
+
   void persist(Archive& archive, std::size_t units);
 
  private:

@@ -1,5 +1,4 @@
 // The learning rules. p is a pattern of N signs.
-#include <bit>
 #include <cmath>
 
 #include "models/common/projector.hpp"
@@ -16,32 +15,41 @@ Matrix<T> weights_so_far(const Network& before, std::size_t units) {
   return weights;
 }
 
+/// weights += F'F, off the diagonal.
+template <class T>
+void add_square(const Matrix<T>& factor, Matrix<T>& weights) {
+  add_symmetric_product(factor.data(), factor.data(), factor.rows(), factor.stride(), weights);
+  for (std::size_t i = 0; i < weights.rows(); ++i) weights[i][i] = 0;
+}
+
 /// w_ij = sum of (p_i - a)(p_j - a), with a the mean sign. The network then acts on s - a, and in
 /// a stored pattern unit i gets (p_i - a)(1 - a^2)(N - 1): its threshold goes midway between the
 /// two values (Tsodyks and Feigel'man's rule, in signs).
 template <class T>
 SharedCouplings centered(const Patterns& patterns) {
   const std::size_t n = patterns.units();
-  const auto count = static_cast<double>(patterns.count());
+  constexpr std::size_t band = 4096;  // bounds the memory for very many patterns
   Matrix<T> weights = square_of_zeros<T>(n);
-  Buffer<std::int32_t> sums(n);
-  patterns.transposed().products(Buffer<std::int8_t>(patterns.count(), 1).data(), 1, sums.data());
-  const double total = std::accumulate(sums.begin(), sums.end(), 0.0);
-  const double mean = total / count / static_cast<double>(n);
-  const double midway = -mean * (1 - mean * mean) * static_cast<double>(n - 1);
-  Buffer<double> thresholds(n);
-  for_hebbian_rows(patterns, [&](std::size_t i, std::int32_t* row) {
-    T* out = weights[i];
-    const double own = sums[i];
-    for (std::size_t j = 0; j < n; ++j) {
-      out[j] = static_cast<T>(row[j] + mean * (count * mean - (own + sums[j])));
+  const double mean = patterns.mean_sign();
+  Matrix<T> factor;
+  for (std::size_t first = 0; first < patterns.count(); first += band) {
+    factor = Matrix<T>::aligned(std::min(band, patterns.count() - first), n);
+    for (std::size_t k = 0; k < factor.rows(); ++k) {
+      poll();
+      patterns.expand(first + k, 1, factor[k], 0);
+      for (T& sign : std::span(factor[k], n)) sign -= static_cast<T>(mean);
     }
-    out[i] = 0;
-    const auto hebbian = static_cast<double>(std::accumulate(row, row + n, std::int64_t{-row[i]}));
-    const double others = static_cast<double>(n - 1) * (count * mean - own) - (total - own);
-    thresholds[i] = static_cast<T>(mean * (hebbian + mean * others) + midway);
-  });
-  return dense_couplings(std::move(weights), std::move(thresholds));
+    add_square(factor, weights);
+  }
+  const double midway = -mean * (1 - mean * mean) * static_cast<double>(n - 1);
+  const Buffer<T> ones(n, 1);
+  Buffer<double> thresholds(n);
+  for (std::size_t i = 0; i < n; ++i) {
+    if (i % 64 == 0) poll();
+    thresholds[i] = static_cast<T>(mean * dense<T>().dot(weights[i], ones.data(), n) + midway);
+  }
+  return dense_couplings(std::move(weights), std::move(thresholds), false,
+                         patterns.count() <= band ? std::move(factor) : Matrix<T>());
 }
 
 /// The projector Q'Q, less its diagonal: unit i of a stored pattern gets (1 - q_i'q_i) p_i.
@@ -65,9 +73,8 @@ SharedCouplings pseudo_inverse(const Patterns& patterns) {
       factor[k][i] = own[i] < 1 - 1e-11 ? static_cast<T>(basis[k][i]) : 0;
     }
   }
-  add_symmetric_product(factor.data(), factor.data(), factor.rows(), factor.stride(), weights);
-  for (std::size_t i = 0; i < n; ++i) weights[i][i] = 0;
-  return dense_couplings(std::move(weights));
+  add_square(factor, weights);
+  return dense_couplings(std::move(weights), {}, false, std::move(factor));
 }
 
 /// w_ij += (p_i p_j - p_i h_ji - h_ij p_j) / N, with h_ij the field of i from all units but i and
