@@ -84,8 +84,17 @@ def column_names(values: object) -> list[str] | None:
 def expect_columns(values: object, expected: list[str]) -> None:
     """Refuses a frame whose columns are not those of the fit, in that order."""
     names = column_names(values)
-    if names is not None and names != expected:
-        raise ValueError(
-            "The feature names should match those that were passed during fit.\n"
-            f"Expected the columns {expected}; got {names}. Select them in that order."
-        )
+    if names is None or names == expected:
+        return
+    # The headings are those that code written for scikit-learn looks for.
+    lines = ["The feature names should match those that were passed during fit."]
+    for heading, odd in (
+        ("unseen at fit time", set(names) - set(expected)),
+        ("seen at fit time, yet now missing", set(expected) - set(names)),
+    ):
+        if odd:
+            lines += [f"Feature names {heading}:", *(f"- {name}" for name in sorted(odd)[:5])]
+    if len(lines) == 1:
+        lines.append("Feature names must be in the same order as they were in fit.")
+    lines.append(f"Expected the columns {expected}; got {names}. Select them in that order.")
+    raise ValueError("\n".join(lines))
