@@ -21,8 +21,8 @@ __version__ = _version()
 
 __all__ = [
     "MLP",
-    "AutoAssociator",
     "RBM",
+    "AutoAssociator",
     "BoltzmannMachine",
     "BrainStateInABox",
     "ConvergenceWarning",

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import copy
-import functools
-import inspect
 import json
 import operator
 import os
@@ -15,6 +13,7 @@ import numpy as np
 
 from . import _arrays, _core, _options
 from ._errors import ConvergenceWarning, not_fitted
+from ._estimator import Estimator
 from ._progress import watching
 from ._report import STOPS, Report
 from ._types import Array, Callback
@@ -26,12 +25,7 @@ _CLASSES: dict[str, type[Model]] = {}
 _PYTHON_OPTIONS = ("callback", "verbose")
 
 
-@functools.cache
-def _defaults(cls: type) -> dict[str, Any]:
-    return {name: p.default for name, p in inspect.signature(cls).parameters.items()}
-
-
-class Model:
+class Model(Estimator):
     """What all models share. Constructors only store options; ``fit`` checks them."""
 
     callback: Callback | None = None
@@ -51,38 +45,11 @@ class Model:
             cls._kind = kind
             _CLASSES[kind] = cls
 
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keeps a constructor's arguments: ``self._store(locals())``."""
-        self.__dict__.update({k: v for k, v in arguments.items() if k not in ("self", "__class__")})
-
     def __setattr__(self, name: str, value: Any) -> None:
         if self._model is not None and name in self._option_names():
             self.__dict__["_changed"] = self._changed | {name}
             self.__dict__.pop("_quick", None)
         super().__setattr__(name, value)
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The options, by name."""
-        return {name: getattr(self, name) for name in _defaults(type(self))}  # type: ignore[arg-type]
-
-    def set_params(self, **options: Any) -> Self:
-        """Changes options. Those that shape the model take effect at the next ``fit``."""
-        valid = self.get_params(deep=False)
-        for name in options.keys() - valid.keys():
-            raise ValueError(f"unknown option {name!r}; the options are {', '.join(valid)}")
-        for name, value in options.items():
-            setattr(self, name, value)
-        return self
-
-    def __repr__(self) -> str:
-        import reprlib
-
-        shown = (
-            f"{name}={value if isinstance(value, Model) else reprlib.repr(value)}"
-            for name, value in self.get_params(deep=False).items()
-            if repr(value) != repr(_defaults(type(self))[name])  # type: ignore[arg-type]
-        )
-        return f"{type(self).__name__}({', '.join(shown)})"
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._model is not None
@@ -140,7 +107,7 @@ class Model:
     # The rest is for subclasses.
 
     def _option_names(self) -> list[str]:
-        return [name for name in _defaults(type(self)) if name not in _PYTHON_OPTIONS]  # type: ignore[arg-type]
+        return [name for name in self._default_options() if name not in _PYTHON_OPTIONS]
 
     def _core_options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._option_names()}

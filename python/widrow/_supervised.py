@@ -8,14 +8,16 @@ import numpy as np
 
 from . import _labels
 from ._arrays import as_array
-from ._model import Model
+from ._estimator import Routed
+from ._exportable import Exportable
+from ._extras import require
 from ._types import Array, ArrayLike
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class Supervised(Model):
+class Supervised(Exportable, Routed):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learns afresh from `X` (rows, inputs) and `y` (rows,) or (rows, outputs)."""
         return self._fit({"X": X, "y": y, "sample_weight": sample_weight})
@@ -35,6 +37,11 @@ class Supervised(Model):
         y = self._quick(X)
         return self._apply("predict", X) if y is None else y
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.target_tags.multi_output = True
+        return tags
+
 
 class Regressor(Supervised):
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -53,8 +60,14 @@ class Regressor(Supervised):
         lost = np.divide(error, spread, out=(error != 0) * 1.0, where=spread != 0)
         return float(np.mean(1 - lost))
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "regressor"
+        tags.regressor_tags = require("sklearn.utils", "sklearn").RegressorTags()
+        return tags
 
-class Classifier(Model):
+
+class Classifier(Exportable, Routed):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learns afresh from `X` (rows, inputs) and one label a row."""
         arrays, notes = _labels.first_batch(y, None)
@@ -98,3 +111,10 @@ class Classifier(Model):
         if labels.shape != predicted.shape:
             raise ValueError(f"y has {len(labels)} rows, but X has {len(predicted)}")
         return float(np.average(predicted == labels, weights=sample_weight))  # type: ignore[arg-type]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "classifier"
+        tags.target_tags.required = True
+        tags.classifier_tags = require("sklearn.utils", "sklearn").ClassifierTags()
+        return tags

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
+from ._exportable import Exportable
 from ._linear import GivenLayer
-from ._model import Model
 from ._supervised import Regressor
+from ._transformer import Transformer
 from ._types import Array, ArrayLike, Callback, LearningRate, Seed
 
 if TYPE_CHECKING:
@@ -103,11 +104,12 @@ class LinearAssociator(Regressor, GivenLayer, kind="LinearAssociator"):
         return float(self._array("learning_rate"))
 
 
-class AutoAssociator(Model, kind="AutoAssociator"):
+class AutoAssociator(Transformer, Exportable, kind="AutoAssociator"):
     """A memory that maps each pattern to itself (Abdi 2.5, 2.8, 2.12).
 
     It is held as the eigenvectors of ``X.T @ X``, so with fewer patterns than units it never
-    forms the (units, units) matrix unless ``weights_`` is asked for.
+    forms the (units, units) matrix unless ``weights_`` is asked for. ``transform`` gives the
+    projections of patterns, less ``mean_``, on the eigenvectors.
 
     Parameters
     ----------
@@ -155,10 +157,6 @@ class AutoAssociator(Model, kind="AutoAssociator"):
     ) -> None:
         self._store(locals())
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Stores the patterns `X` (rows, units), afresh. `y` is there for pipelines."""
-        return self._fit({"X": X})
-
     def partial_fit(self, X: ArrayLike, y: object = None, epochs: int | None = 1) -> Self:
         """Adds patterns. The Widrow-Hoff rules then learn from these for `epochs`."""
         return self._partial_fit({"X": X}, epochs)
@@ -201,14 +199,6 @@ class AutoAssociator(Model, kind="AutoAssociator"):
     def leave_one_out_cosines(self, X: ArrayLike) -> Array:
         """`cosines` for stored patterns, each recalled by a memory of all the others."""
         return self._apply("leave_one_out_cosines", X)
-
-    def transform(self, X: ArrayLike) -> Array:
-        """The projections of `X` less ``mean_`` on the eigenvectors: (rows, components)."""
-        return self._apply("transform", X)
-
-    def fit_transform(self, X: ArrayLike, y: object = None) -> Array:
-        """`fit`, then `transform`."""
-        return self.fit(X).transform(X)
 
     def inverse_transform(self, Z: ArrayLike) -> Array:
         """The patterns that have the projections `Z` (rows, components)."""

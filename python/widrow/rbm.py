@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from ._arrays import as_array
-from ._model import Model
+from ._transformer import Transformer
 from ._types import Array, ArrayLike, Callback, LearningRate, Seed
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class RBM(Model, kind="RBM"):
+class RBM(Transformer, kind="RBM"):
     """Two layers of 0/1 units, coupled only across, that learn by contrastive divergence.
 
     The energy is -h'Wv - visible_bias'v - hidden_bias'h. Patterns hold 0/1, bool, probabilities,
-    or -1/+1, which is read as 0/1.
+    or -1/+1, which is read as 0/1. ``transform`` gives the chance that each hidden unit is on.
 
     Parameters
     ----------
@@ -96,21 +96,9 @@ class RBM(Model, kind="RBM"):
             {"weights": matrix, "visible_bias": visible_bias, "hidden_bias": hidden_bias}
         )
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Learns afresh from `X` (rows, visible). `y` is ignored."""
-        return self._fit({"X": X})
-
     def partial_fit(self, X: ArrayLike, y: object = None, epochs: int | None = 1) -> Self:
         """Goes on for exactly `epochs`, or with None until ``tol`` or a further ``max_epochs``."""
         return self._partial_fit({"X": X}, epochs)
-
-    def transform(self, X: ArrayLike) -> Array:
-        """The chance that each hidden unit is on, (rows, hidden)."""
-        return self._apply("transform", X)
-
-    def fit_transform(self, X: ArrayLike, y: object = None) -> Array:
-        """``fit``, then ``transform``."""
-        return self.fit(X).transform(X)
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """The visible units' means, given hidden values from 0 to 1."""

@@ -1,0 +1,126 @@
+"""scikit-learn's estimator protocol, which works without scikit-learn until that asks for it."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import reprlib
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._extras import require
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, Estimator):
+        return repr(value)
+    if isinstance(value, np.ndarray) and value.size > 6:
+        return f"array of shape {value.shape}"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {_brief(item)}" for key, item in value.items()) + "}"
+    return getattr(value, "__name__", None) or reprlib.repr(value)
+
+
+class Estimator:
+    """An object whose options are the arguments of its constructor, kept as they were given."""
+
+    if TYPE_CHECKING:
+        # Each option is an attribute, which a type checker cannot learn from `_store`.
+        def __getattr__(self, option: str) -> Any: ...
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The options, by name. `deep` adds those of inner models, as ``network__hidden``."""
+        options = {name: getattr(self, name) for name in self._default_options()}
+        for name, value in list(options.items()):
+            if deep and isinstance(value, Estimator):
+                options |= {f"{name}__{key}": item for key, item in value.get_params().items()}
+        return options
+
+    def set_params(self, **options: Any) -> Self:
+        """Changes options. Those that shape the model take effect at the next ``fit``."""
+        own = {name: value for name, value in options.items() if "__" not in name}
+        valid = self._default_options()
+        for name in own.keys() - valid.keys():
+            raise ValueError(f"unknown option {name!r}; the options are {', '.join(valid)}")
+        inner: dict[str, dict[str, Any]] = {}
+        for name in options.keys() - own.keys():
+            outer, _, rest = name.partition("__")
+            inner.setdefault(outer, {})[rest] = options[name]
+        for outer, settings in inner.items():
+            model = own.get(outer, getattr(self, outer, None))
+            if not isinstance(model, Estimator):
+                raise ValueError(f"cannot set {outer}__{min(settings)}: {outer} is not a model")
+            own[outer] = model.set_params(**settings)
+        for name, value in own.items():
+            setattr(self, name, value)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = self._default_options()
+        shown = (
+            f"{name}={_brief(value)}"
+            for name, value in self.get_params(deep=False).items()
+            if repr(value) != repr(defaults[name])
+        )
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def __sklearn_tags__(self) -> Any:
+        utils = require("sklearn.utils", "sklearn")
+        return utils.Tags(estimator_type=None, target_tags=utils.TargetTags(required=False))
+
+    @classmethod
+    @functools.cache
+    def _default_options(cls) -> dict[str, Any]:
+        return {name: p.default for name, p in inspect.signature(cls).parameters.items()}
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keeps a constructor's arguments: ``self._store(locals())``."""
+        self.__dict__.update({k: v for k, v in arguments.items() if k not in ("self", "__class__")})
+
+
+class Routed(Estimator):
+    """Takes part in scikit-learn's routing of metadata such as ``sample_weight``."""
+
+    def get_metadata_routing(self) -> Any:
+        """What ``fit``, ``partial_fit`` and ``score`` have asked to be given."""
+        routing = require("sklearn.utils.metadata_routing", "sklearn")
+        if "_metadata_request" in self.__dict__:  # the name under which sklearn.clone carries it
+            return routing.get_routing_for_object(self._metadata_request)
+        requests = routing.MetadataRequest(owner=type(self).__name__)
+        for method in ("fit", "partial_fit", "score"):
+            for name in self._metadata_of(method):
+                getattr(requests, method).add_request(param=name, alias=None)
+        return requests
+
+    def set_fit_request(self, **wanted: bool | str | None) -> Self:
+        """Asks meta-estimators to pass these arguments on to ``fit``, or not to."""
+        return self._request("fit", wanted)
+
+    def set_partial_fit_request(self, **wanted: bool | str | None) -> Self:
+        """The same for ``partial_fit``."""
+        return self._request("partial_fit", wanted)
+
+    def set_score_request(self, **wanted: bool | str | None) -> Self:
+        """The same for ``score``."""
+        return self._request("score", wanted)
+
+    def _metadata_of(self, method: str) -> list[str]:
+        if not hasattr(self, method):
+            return []
+        names = inspect.signature(getattr(self, method)).parameters
+        return [name for name in names if name not in ("X", "y")]
+
+    def _request(self, method: str, wanted: dict[str, bool | str | None]) -> Self:
+        if not require("sklearn", "sklearn").get_config()["enable_metadata_routing"]:
+            raise RuntimeError("requests need sklearn.set_config(enable_metadata_routing=True)")
+        valid, requests = self._metadata_of(method), self.get_metadata_routing()
+        for name, alias in wanted.items():
+            if name not in valid:
+                raise TypeError(f"{method} takes no {name!r}; it can ask for {valid}")
+            getattr(requests, method).add_request(param=name, alias=alias)
+        self._metadata_request = requests
+        return self

@@ -1,0 +1,144 @@
+"""Exported graphs, run by ONNX Runtime, against the models themselves."""
+
+import json
+import typing
+
+import numpy as np
+import pytest
+import widrow as wr
+from widrow.rbf import Kernel
+
+from support import PRECISIONS
+
+onnx = pytest.importorskip("onnx")
+runtime = pytest.importorskip("onnxruntime")
+runtime.set_default_logger_severity(3)
+
+pytestmark = pytest.mark.filterwarnings("ignore::widrow.ConvergenceWarning")
+BRIEF = {"max_epochs": 5, "random_state": 0}
+
+
+def run(proto, X):
+    onnx.checker.check_model(proto, full_check=True)
+    session = runtime.InferenceSession(proto.SerializeToString())
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(None, {"X": X}), strict=True))
+
+
+def assert_agrees(model, X, names, slack=1):
+    for rows in (X, X[:1]):
+        outputs = run(model.to_onnx(), rows)
+        assert list(outputs) == names
+        for name, got in outputs.items():
+            expected = getattr(model, name)(rows)
+            if expected.dtype.kind != "f":
+                assert got.tolist() == expected.tolist()
+                continue
+            error = slack * (2e-5 if X.dtype == np.float32 else 1e-11)
+            size = np.abs(expected).max(initial=0)
+            np.testing.assert_allclose(got, expected, rtol=0, atol=error * size, strict=True)
+
+
+@pytest.fixture(params=PRECISIONS)
+def X(request, rng):
+    return rng.normal(size=(40, 3)).astype(request.param)
+
+
+def raw(X):
+    """Columns in different units, one of them far from zero."""
+    return (X * [1000, 1, 0.001] + [0, 10_000, 0]).astype(X.dtype)
+
+
+@pytest.mark.parametrize("off", [0, -1])
+@pytest.mark.parametrize("columns", [0, [0], [0, 1]])
+def test_perceptron(X, off, columns):
+    y = np.where(X[:, columns] > 0, 1, off)
+    model = wr.Perceptron(scale=True, variant="averaged", **BRIEF).fit(raw(X), y)
+    assert_agrees(model, raw(X), ["predict", "decision_function"])
+
+
+def test_a_perceptron_does_not_fire_on_a_tie():
+    model = wr.Perceptron.from_weights([0.1, 0.1])
+    assert run(model.to_onnx(), np.array([[0.0, 0], [0, 1]]))["predict"].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("rule", ["pinv", "hebb", "widrow_hoff", "batch"])
+@pytest.mark.parametrize("kept", [None, 2])
+def test_associators(X, rule, kept):
+    linear = wr.LinearAssociator(rule, scale=True, bias=True, **BRIEF).fit(raw(X), X[:, :kept])
+    assert_agrees(linear, raw(X), ["predict"])
+    memory = wr.AutoAssociator(rule, center=bool(kept), **BRIEF).fit(X + 1)
+    assert_agrees(memory.set_params(n_components=kept), X, ["recall", "transform"])
+
+
+@pytest.mark.parametrize("outputs", [1, 3])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"hidden": (), "output": "tanh"},
+        {"hidden": (5, 4, 3), "activation": ("relu", "scaled_tanh", "tanh"), "output": "softmax"},
+        {"hidden": (5, 2), "activation": "linear", "output": "scaled_tanh", "bias": False},
+    ],
+)
+def test_mlp(X, options, outputs):
+    y = np.eye(3)[X.argmax(axis=1), :outputs]
+    assert_agrees(wr.MLP(**options, **BRIEF).fit(X, y), X, ["predict"])
+
+
+def test_mlp_regressor_scales_inputs_and_targets(X):
+    model = wr.MLPRegressor(**BRIEF).fit(raw(X), 50 + 1e4 * X[:, 0] * X[:, 1])
+    assert_agrees(model, raw(X), ["predict"])
+
+
+@pytest.mark.parametrize("kernel", typing.get_args(Kernel))
+def test_rbf_kernels(X, kernel):
+    model = wr.RBFNetwork(kernel=kernel, ridge=0.1).fit(raw(X), np.sin(X[:, :2]))
+    assert_agrees(model, raw(X), ["predict"], slack=100)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"sigma": 0.5}, {"sigma": "local", "centers": 9}, {"sigma": 1, "degree": 3, "centers": 5}],
+)
+def test_rbf_widths_and_tails(X, options):
+    model = wr.RBFNetwork(**options, random_state=0).fit(X, np.sin(X[:, 0]))
+    assert_agrees(model, X + 0.25, ["predict"], slack=100)
+
+
+@pytest.mark.parametrize("labels", [["no", "sí"], ["a", "b", "c"], [False, True], [-5, 2**40, 7]])
+@pytest.mark.parametrize(
+    "model",
+    [
+        wr.PerceptronClassifier(**BRIEF),
+        wr.MLPClassifier(**BRIEF),
+        wr.MLPClassifier(output="logistic", **BRIEF),
+        wr.RBFClassifier(ridge=0.1),
+    ],
+    ids=repr,
+)
+def test_classifiers(X, model, labels):
+    model.fit(raw(X), np.array(labels)[X[:, : len(labels)].argmax(axis=1)])
+    names = ["predict", "decision_function", *["predict_proba"] * hasattr(model, "predict_proba")]
+    assert_agrees(model, raw(X), names, slack=10)
+
+
+def test_a_file_in_single_precision_with_the_column_names(rng, tmp_path):
+    X = pytest.importorskip("pandas").DataFrame(rng.normal(size=(30, 2)), columns=["a", "b"])
+    model = wr.MLPRegressor(**BRIEF).fit(X, X.a * X.b)
+    model.to_onnx(tmp_path / "net.onnx", dtype=np.float32)
+    proto = onnx.load(tmp_path / "net.onnx")
+    got = run(proto, X.to_numpy(np.float32))["predict"]
+    assert got.dtype == np.float32
+    np.testing.assert_allclose(got, model.predict(X), atol=1e-5)
+    assert json.loads(proto.metadata_props[0].value) == ["a", "b"]
+
+
+def test_refusals():
+    with pytest.raises(wr.NotFittedError):
+        wr.MLP().to_onnx()
+    model = wr.LinearAssociator.from_weights([[1e300]])
+    with pytest.raises(ValueError, match="float32 or float64"):
+        model.to_onnx(dtype=int)
+    with pytest.raises(ValueError, match="too large for float32"):
+        model.to_onnx(dtype=np.float32)
