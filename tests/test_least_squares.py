@@ -73,6 +73,16 @@ def test_short_rank_gives_the_shortest_weights(rng, shape, dtype):
     assert error(model.weights_.T, np.linalg.pinv(X, 1e-10) @ Y) < tolerance(dtype)
 
 
+@pytest.mark.parametrize("gap", [0, 1e-9])
+def test_only_exactly_dependent_columns_lower_the_rank(rng, gap):
+    X = np.c_[np.eye(4)[rng.integers(0, 4, 300)], np.ones(300), rng.normal(size=(300, 5))]
+    X[:, 6] = 3 * X[:, 5] + gap * rng.normal(size=300)
+    y = X @ rng.normal(size=10)
+    model = wr.LinearAssociator().fit(X, y)
+    assert model.report_.rank == (9 if gap else 8)
+    assert error(model.weights_[0], np.linalg.pinv(X, 1e-13) @ y) < (1e-5 if gap else 1e-13)
+
+
 def test_nothing_to_go_on():
     assert wr.LinearAssociator().fit(np.zeros((4, 2)), [1, 2, 3, 4]).report_.rank == 0
     np.testing.assert_array_equal(

@@ -65,7 +65,7 @@ struct PerceptronClassifierOptions {
   LearningRate learning_rate = 0.1;
   std::optional<std::size_t> max_epochs{};
   std::optional<double> tol = 0.0;
-  /// "auto" is 20 epochs, or as many as present 50,000 patterns if that is more.
+  /// "auto" is 8 epochs, or as many as present 20,000 patterns if that is more.
   std::optional<std::variant<Auto, std::size_t>> patience = Auto::automatic;
   bool shuffle = true;
   bool bias = true;

@@ -95,7 +95,7 @@ class PerceptronClassifier(Classifier, OneLayer, kind="PerceptronClassifier"):
     variant, margin, learning_rate, max_epochs, tol, bias, scale
         As for `Perceptron`.
     patience : "auto", int or None
-        "auto" is 20 epochs, or as many as present 50,000 patterns if that is more.
+        "auto" is 8 epochs, or as many as present 20,000 patterns if that is more.
     shuffle : bool
         Present the distinct rows in a random order, each with its total weight over the mean.
         The result then depends neither on the order of the rows, nor on whether a row is

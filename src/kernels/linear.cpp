@@ -6,20 +6,32 @@
 namespace widrow::kernels {
 namespace {
 
-/// A few patterns stay in the first-level cache while the units pass by.
-template <class T>
-void sums(const Units<const T>& units, const T* x, T* out, size_t rows) {
-  constexpr size_t tile = most_dots<T>;
-  const Units<const T> u = units;
-  for (; rows >= tile; rows -= tile, x += tile * u.inputs, out += tile * u.outputs) {
-    for (size_t j = 0; j < u.outputs; ++j) {
+/// `tile` patterns at a time against `most` units. Returns the number of rows done.
+template <size_t tile, size_t most, class T>
+WIDROW_INLINE size_t tiled_sums(const Units<const T> u, const T* x, T* out, size_t rows) {
+  size_t done = 0;
+  for (; done + tile <= rows; done += tile, x += tile * u.inputs, out += tile * u.outputs) {
+    for (size_t j = 0; j < u.outputs; j += most) {
       const T* w = u.weights + j * u.stride;
-      const T* ahead = rows > tile + j && j < tile ? x + (tile + j) * u.inputs : w;
-      dots<tile>(x, u.inputs, w, u.inputs, ahead,
-                 [&](size_t r, T sum) { out[r * u.outputs + j] = sum + w[u.inputs]; });
+      const T* ahead = x + lesser(tile + lesser(j / most, tile - 1), rows - done - 1) * u.inputs;
+      with_constant<most>(
+          lesser(most, u.outputs - j), [&](auto count) __attribute__((always_inline)) {
+            dots<count.value, tile>(w, u.stride, x, u.inputs, u.inputs, ahead,
+                                    [&](size_t r, size_t s, T sum) {
+                                      out[s * u.outputs + j + r] = sum + w[r * u.stride + u.inputs];
+                                    });
+          });
     }
   }
-  for (; rows > 0; --rows, x += u.inputs, out += u.outputs) activate(u, x, x, out);
+  return done;
+}
+
+template <class T>
+void sums(const Units<const T>& u, const T* x, T* out, size_t rows) {
+  constexpr size_t tile = lesser<size_t>(4, registers / 4 / PartialSums<T>::count);
+  size_t row = u.outputs == 1 ? tiled_sums<lesser<size_t>(4, most_dots<T>), 1>(u, x, out, rows)
+                              : tiled_sums<tile, 3>(u, x, out, rows);
+  for (; row < rows; ++row) activate(u, x + row * u.inputs, x, out + row * u.outputs);
 }
 
 template <class T>
@@ -55,15 +67,15 @@ void learn_singly(T* w, size_t w_row, size_t outputs, const Sequence<T>& lesson,
     const T* x = b.x + t * b.x_row;
     for (size_t j = 0; j < whole; ++j) steps[j] = 0;
     for (size_t i = 0; i < b.inputs; i += 8) {  // a few rows at a time, as they lie in memory
-      multiply_in_place<T>({1,
-                            whole,
-                            lesser<size_t>(8, b.inputs - i),
-                            {x + i, 0},
-                            {w + i * w_row, w_row},
-                            steps,
-                            0,
-                            steps,
-                            0});
+      multiply_in_place<T>({.m = 1,
+                            .n = whole,
+                            .k = lesser<size_t>(8, b.inputs - i),
+                            .a = {x + i, 0},
+                            .b = {w + i * w_row, w_row},
+                            .c = steps,
+                            .c_row = 0,
+                            .start = steps,
+                            .start_row = 0});
     }
     correct(lesson, t, 0, outputs, steps, squares);
     for (size_t i = b.inputs; i-- > 0;) add_scaled(w + i * w_row, x[i], steps, whole);
@@ -88,14 +100,19 @@ void learn_strip(T* strip, size_t first, size_t outputs, const Sequence<T>& less
       __builtin_prefetch(y + outputs - 1);
     }
     multiply_in_place<T>({count, whole, b.inputs, {x, b.x_row}, {strip, w}, steps, w});
-    for (size_t t = 0; t < count; ++t) {
-      correct(lesson, start + t, first, outputs, steps + t * w, squares);
-      const T* overlaps = b.grams + (start + t) * b.size;
-      for (size_t j = 0; j < whole; j += lanes<T>) {
-        const Vec<T> step = load(steps + t * w + j);
-#pragma GCC unroll 4
-        for (size_t s = t + 1; s < count; ++s) {
-          store(steps + s * w + j, fused(Vec<T>(overlaps[s]), step, load(steps + s * w + j)));
+    // Each tile of patterns takes in the steps of the tiles before it, then its own one by one.
+    for (size_t top = 0; top < count; top += tile_rows) {
+      const size_t end = lesser(count, top + tile_rows);
+      const T* overlaps = b.grams + start * b.size;
+      T* own = steps + top * w;
+      if (top > 0) {
+        multiply_in_place<T>(
+            {end - top, whole, top, {overlaps + top * b.size, b.size}, {steps, w}, own, w, own, w});
+      }
+      for (size_t t = top; t < end; ++t) {
+        correct(lesson, start + t, first, outputs, steps + t * w, squares);
+        for (size_t s = t + 1; s < end; ++s) {
+          add_scaled(steps + s * w, overlaps[s * b.size + t], steps + t * w, whole);
         }
       }
     }
@@ -113,6 +130,7 @@ void learn_blocks(T* w, size_t w_row, size_t outputs, const Sequence<T>& lesson,
     const size_t count = lesser(width<T>, outputs - first);
     const auto copy = [&](const T* from, size_t from_row, T* to, size_t to_row) {
       for (size_t i = 0; i < b.inputs; ++i, from += from_row, to += to_row) {
+        if (i + 16 < b.inputs) __builtin_prefetch(w + (i + 16) * w_row + first);
         for_vectors<T>(count, [&](size_t j, auto /*part*/) { store(to + j, load(from + j)); });
       }
     };

@@ -11,22 +11,31 @@ namespace {
 template <class T>
 constexpr size_t most_dots = lesser<size_t>(8, registers * 3 / 4 / PartialSums<T>::count);
 
-/// emit(r, the dot product of v and row r) for each of `rows` rows. Meanwhile it fetches `n`
-/// elements at `ahead` into the cache.
-template <size_t rows, class T, class Emit>
-WIDROW_INLINE void dots(const T* matrix, size_t stride, const T* v, size_t n, const T* ahead,
-                        const Emit& emit) {
-  PartialSums<T> sums[rows];
+/// emit(r, s, the dot product of row r of `a` and row s of `b`) for `rows` and `others` of them.
+/// Meanwhile it fetches `n` elements at `ahead` into the cache.
+template <size_t rows, size_t others, class T, class Emit>
+WIDROW_INLINE void dots(const T* a, size_t a_row, const T* b, size_t b_row, size_t n,
+                        const T* ahead, const Emit& emit) {
+  PartialSums<T> sums[rows][others];
   for_lines<T>(n, [&](size_t i, size_t k, auto part) __attribute__((always_inline)) {
     if (k == 0) __builtin_prefetch(ahead + i);
-    const Vec<T> value = part.load(v + i);
+    Vec<T> values[others];
+    WIDROW_UNROLL
+    for (size_t s = 0; s < others; ++s) values[s] = part.load(b + s * b_row + i);
     WIDROW_UNROLL
     for (size_t r = 0; r < rows; ++r) {
-      sums[r].parts[k] = fused(part.load(matrix + r * stride + i), value, sums[r].parts[k]);
+      const Vec<T> value = part.load(a + r * a_row + i);
+      WIDROW_UNROLL
+      for (size_t s = 0; s < others; ++s) {
+        sums[r][s].parts[k] = fused(value, values[s], sums[r][s].parts[k]);
+      }
     }
   });
   WIDROW_UNROLL
-  for (size_t r = 0; r < rows; ++r) emit(r, sums[r].total());
+  for (size_t r = 0; r < rows; ++r) {
+    WIDROW_UNROLL
+    for (size_t s = 0; s < others; ++s) emit(r, s, sums[r][s].total());
+  }
 }
 
 /// Every unit's sum for one pattern.
@@ -37,8 +46,9 @@ WIDROW_INLINE void activate(const Units<W>& u, const T* x, const T* ahead, T* ou
     const size_t count = left <= most_dots<T> ? left : lesser(most_dots<T>, (left + 1) / 2);
     const T* w = u.weights + j * u.stride;
     with_constant<most_dots<T>>(count, [&](auto rows) __attribute__((always_inline)) {
-      dots<rows.value>(w, u.stride, x, u.inputs, ahead,
-                       [&](size_t r, T sum) { out[j + r] = sum + w[r * u.stride + u.inputs]; });
+      dots<rows.value, 1>(w, u.stride, x, 0, u.inputs, ahead, [&](size_t r, size_t /*s*/, T sum) {
+        out[j + r] = sum + w[r * u.stride + u.inputs];
+      });
     });
     j += count;
   }

@@ -133,21 +133,21 @@ class AutoAssociatorImpl : public Supervised<T> {
     Matrix<T> turn(rank, old_rank);
     Matrix<T> half(rank, old_rank);
     Matrix<T> whole(rank, rank);
-    multiply_parallel<T>({rank,
-                          old_rank,
-                          this->inputs,
-                          {to.data(), to.stride()},
-                          {from.data(), 1, from.stride()},
-                          turn.data(),
-                          old_rank});
+    multiply_parallel<T>({.m = rank,
+                          .n = old_rank,
+                          .k = this->inputs,
+                          .a = {to.data(), to.stride()},
+                          .b = {from.data(), 1, from.stride()},
+                          .c = turn.data(),
+                          .c_row = old_rank});
     core_.apply(turn.data(), half.data(), rank);
-    multiply_parallel<T>({rank,
-                          rank,
-                          old_rank,
-                          {turn.data(), old_rank},
-                          {half.data(), 1, old_rank},
-                          whole.data(),
-                          rank});
+    multiply_parallel<T>({.m = rank,
+                          .n = rank,
+                          .k = old_rank,
+                          .a = {turn.data(), old_rank},
+                          .b = {half.data(), 1, old_rank},
+                          .c = whole.data(),
+                          .c_row = rank});
     core.write(whole.data(), rank, rank);
     return core;
   }

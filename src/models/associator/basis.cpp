@@ -9,6 +9,27 @@
 #include "support/threads.hpp"
 
 namespace widrow::detail {
+namespace {
+
+/// Up to this many elements a transposed copy speeds up the projection of a few rows. Beyond,
+/// reading from memory takes as long as transposing on the way.
+constexpr std::size_t most_transposed = 1'000'000;
+
+/// A matrix that starts with these rows: `from` itself where that wastes little.
+template <class T>
+Matrix<T> leading_rows(Matrix<double> from, std::size_t count) {
+  if constexpr (std::is_same_v<T, double>) {
+    if (count >= from.rows() / 2) return from;
+  }
+  auto to = Matrix<T>::aligned(count, from.columns());
+  for (std::size_t i = 0; i < count; ++i) {
+    poll();
+    std::copy_n(from[i], from.columns(), to[i]);
+  }
+  return to;
+}
+
+}  // namespace
 
 // The earlier patterns have the scatter of the rows sqrt(eigenvalue) eigenvector. One more row
 // makes up for the distance between their mean and that of the new ones.
@@ -44,14 +65,10 @@ Basis<T> Basis<T>::with(const View& x, bool center) const {
       dense<double>().add_scaled(out + i * stride, -1, own_mean.data(), n);
     }
   };
-  {
-    Eigen eigen = spectrum_of(
-        {source, held + x.rows(), n, std::numeric_limits<T>::epsilon(), removed.data()});
-    next.values_ = std::move(eigen.values);
-    next.vectors_ = Matrix<T>::aligned(next.rank(), n);
-    for (std::size_t i = 0; i < next.rank(); ++i)
-      std::copy_n(eigen.vectors[i], n, next.vectors_[i]);
-  }
+  Eigen eigen =
+      spectrum_of({source, held + x.rows(), n, std::numeric_limits<T>::epsilon(), removed.data()});
+  next.values_ = std::move(eigen.values);
+  next.vectors_ = leading_rows<T>(std::move(eigen.vectors), next.rank());
   next.derive(center);
   return next;
 }
@@ -60,8 +77,9 @@ template <class T>
 void Basis<T>::derive(bool center) {
   centred_ = center;
   rounded_mean_.assign(mean_.begin(), mean_.end());
+  if (rank() == 0 || rank() * units() > most_transposed) return;
   transposed_ = Matrix<T>::aligned(units(), rank());
-  for (std::size_t j = 0; rank() > 0 && j < units(); j += 64) {
+  for (std::size_t j = 0; j < units(); j += 64) {
     dense<T>().transpose(vectors_.data() + j, vectors_.stride(), rank(),
                          std::min<std::size_t>(64, units() - j), transposed_[j],
                          transposed_.stride());
@@ -83,13 +101,11 @@ const T* Basis<T>::centred(const T* x, std::size_t rows, Scratch& scratch) const
 template <class T>
 void Basis<T>::project(const T* x, Band band, T* z, std::size_t rows) const {
   if (band.size() == 0) return;
-  multiply<T>({rows,
-               band.size(),
-               units(),
-               {x, units()},
-               {transposed_.data() + band.first, transposed_.stride()},
-               z,
-               band.size()});
+  const kernels::Strided<T> columns =
+      transposed_.rows() > 0
+          ? kernels::Strided<T>{transposed_.data() + band.first, transposed_.stride()}
+          : kernels::Strided<T>{vectors_[band.first], 1, vectors_.stride()};
+  multiply<T>({rows, band.size(), units(), {x, units()}, columns, z, band.size()});
 }
 
 template <class T>
@@ -98,13 +114,13 @@ void Basis<T>::combine(const T* z, Band band, T* x, std::size_t rows, bool with_
   if (band.size() == 0) {
     std::fill_n(x, rows * units(), T(0));
   } else {
-    multiply<T>({rows,
-                 units(),
-                 band.size(),
-                 {z, band.size()},
-                 {vectors_[band.first], vectors_.stride()},
-                 x,
-                 units()});
+    multiply<T>({.m = rows,
+                 .n = units(),
+                 .k = band.size(),
+                 .a = {z, band.size()},
+                 .b = {vectors_[band.first], vectors_.stride()},
+                 .c = x,
+                 .c_row = units()});
   }
   for (std::size_t i = 0; with_mean && centred_ && i < rows; ++i) {
     dense<T>().add_scaled(x + i * units(), 1, rounded_mean_.data(), units());
@@ -125,11 +141,18 @@ void Basis<T>::complete_rows(const std::int8_t* known, Band band, T* x, std::siz
     Buffer<double> roots(k);
     for (std::size_t i = 0; i < k; ++i) roots[i] = std::sqrt(values_[band.first + i]);
     const auto source = [&](std::size_t first, std::size_t count, double* out, std::size_t stride) {
-      for (const std::size_t j : std::span(given).subspan(first, count)) {
-        const T* loadings = transposed_[j] + band.first;
-        for (std::size_t i = 0; i < k; ++i) out[i] = roots[i] * loadings[i];
-        for (std::size_t r = 0; r < rows; ++r) out[k + r] = x[r * n + j] - mean_[j];
-        out += stride;
+      // A few units at a time, so that the rows being read and written both stay in the cache.
+      for (std::size_t done = 0; done < count; done += 16) {
+        const auto some =
+            std::span(given).subspan(first + done, std::min<std::size_t>(16, count - done));
+        for (std::size_t i = 0; i < k + rows; ++i) {
+          const T* from = i < k ? vectors_[band.first + i] : x + (i - k) * n;
+          double* to = out + done * stride + i;
+          for (const std::size_t j : some) {
+            *to = i < k ? roots[i] * from[j] : from[j] - mean_[j];
+            to += stride;
+          }
+        }
       }
     };
     const Solution fit = least_squares({.rows = given.size(),
@@ -187,7 +210,11 @@ void Basis<T>::persist(Archive& archive, std::size_t n_units, bool center) {
   archive("n_patterns", patterns_);
   archive("mean", mean_);
   archive("eigenvalues", values_);
-  archive("components", vectors_, true);
+  if (archive.loading()) {
+    archive("components", vectors_, true);
+  } else {
+    archive.put("components", slice_rows(vectors_.view(), 0, rank()));
+  }
   archive.require(patterns_ > 0 && patterns_ >> 62 == 0 && units() == n_units &&
                       vectors_.rows() == rank() && vectors_.columns() == n_units &&
                       rank() <= n_units &&

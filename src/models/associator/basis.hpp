@@ -48,11 +48,11 @@ class Basis {
   std::size_t patterns_ = 0;
   Buffer<double> mean_;
   Buffer<double> values_;
-  Matrix<T> vectors_;  ///< (rank, units)
+  Matrix<T> vectors_;  ///< One a row; any rows beyond the rank are unused.
 
   bool centred_ = false;
   Buffer<T> rounded_mean_;
-  Matrix<T> transposed_;
+  Matrix<T> transposed_;  ///< Empty for a large basis.
 };
 
 }  // namespace widrow::detail

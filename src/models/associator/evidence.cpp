@@ -15,13 +15,13 @@ Evidence Evidence::expanded(bool bias) const {
   Evidence plain;
   plain.rows_ = Matrix<double>(count, width);
   plain.weights_.assign(count, weights_[0] / static_cast<double>(count));
-  multiply_parallel<double>({n,
-                             solved_.rows(),
-                             n,
-                             {rows_.data(), n},
-                             {solved_.data(), 1, n},
-                             plain.rows_.data() + n,
-                             width});
+  multiply_parallel<double>({.m = n,
+                             .n = solved_.rows(),
+                             .k = n,
+                             .a = {rows_.data(), n},
+                             .b = {solved_.data(), 1, n},
+                             .c = plain.rows_.data() + n,
+                             .c_row = width});
   const double stretch = std::sqrt(static_cast<double>(n) / weights_[0]);
   for (std::size_t i = 0; i < n; ++i) {
     std::copy_n(rows_[i], n, plain.rows_[i]);

@@ -51,13 +51,13 @@ double Moments::step(double* w, double rate) const {
   auto* product = scratch.take<double>(size);
   d.transpose(matrix_.data() + inputs_, matrix_.stride(), inputs_, outputs(), descent, inputs_);
   const double before = d.dot(w, descent, size);
-  multiply_parallel<double>({outputs(),
-                             inputs_,
-                             inputs_,
-                             {w, inputs_},
-                             {matrix_.data(), matrix_.stride()},
-                             product,
-                             inputs_});
+  multiply_parallel<double>({.m = outputs(),
+                             .n = inputs_,
+                             .k = inputs_,
+                             .a = {w, inputs_},
+                             .b = {matrix_.data(), matrix_.stride()},
+                             .c = product,
+                             .c_row = inputs_});
   d.add_scaled(descent, -1, product, size);
   const double fall = before + d.dot(w, descent, size);
   d.add_scaled(w, rate, descent, size);

@@ -9,7 +9,7 @@ namespace {
 /// size times the outputs. Both stay a small share of the two products.
 std::size_t block_size(std::size_t inputs, std::size_t outputs, std::size_t patterns) {
   const std::size_t side = std::min(inputs, outputs);
-  return patterns < 4 ? 1 : side < 96 ? 12 : side < 384 ? 24 : 48;
+  return patterns < 4 ? 1 : side < 96 ? 16 : side < 384 ? 24 : 48;
 }
 
 template <class T>
@@ -49,7 +49,9 @@ void learn_in_blocks(LinearMap<T>& map, const kernels::Sequence<T>& lesson, doub
   const std::size_t outputs = map.outputs();
   const std::size_t size = block_size(inputs, outputs, lesson.count);
   // The patterns gathered at a time: enough to repay copying a strip of weights in and out.
-  const std::size_t most = std::min(lesson.count, inputs > 8192 ? 2 * size : 384);
+  const std::size_t most = std::min(lesson.count, inputs > 8192 ? std::size_t{96}
+                                                  : size == 48  ? 768
+                                                                : 384);
   const std::size_t pitch = padded<T>(inputs + 1) | 64 / sizeof(T);  // off a power of two
   Scratch outer;
   T* x = outer.take<T>(most * pitch);

@@ -27,7 +27,7 @@ class Solver : SpectrumProblem {
     const double own = precision * static_cast<double>(std::min<std::size_t>(rows + units, 4096));
     if (value <= own * own * largest) return true;
     const double noise = 2 * epsilon * (1 + std::sqrt(1.0 * units / rows));
-    if (value > noise * noise * std::ranges::max(squares_)) return false;
+    if (value > noise * noise * widest_) return false;
     double size = 0;
     for (std::size_t j = 0; j < units; ++j) size += v[j] * v[j] * squares_[j];
     return value <= noise * noise * size;
@@ -38,7 +38,8 @@ class Solver : SpectrumProblem {
   }
 
   /// Drops the negligible components. Empty if one of those from `trusted` on is not.
-  [[nodiscard]] std::optional<Eigen> significant(Eigen eigen, std::size_t trusted) const {
+  [[nodiscard]] std::optional<Eigen> significant(Eigen eigen, std::size_t trusted) {
+    widest_ = std::ranges::max(squares_);
     const double largest = eigen.values[0];
     std::size_t kept = 0;
     for (std::size_t i = 0; i < eigen.values.size(); ++i) {
@@ -51,7 +52,7 @@ class Solver : SpectrumProblem {
     return eigen;
   }
 
-  [[nodiscard]] Eigen by_svd(Matrix<double> a) const {
+  [[nodiscard]] Eigen by_svd(Matrix<double> a) {
     Svd svd = singular_values(std::move(a));
     for (double& value : svd.values) value *= value;
     const std::size_t count = svd.values.size();
@@ -69,30 +70,35 @@ class Solver : SpectrumProblem {
 
   /// With AA' = V Lambda V', the eigenvectors are the rows of V'A, normalised.
   Eigen wide() {
-    Matrix<double> a(rows, units);
-    parallel_ranges(rows, 8, 32 * static_cast<double>(a.size()),
-                    [&](std::size_t i, std::size_t end) { source(i, end - i, a[i], units); });
+    Matrix<double> a = read_all();
     for (std::size_t i = 0; i < rows; ++i) {
+      if (i % 16 == 15) poll();
       for (std::size_t j = 0; j < units; ++j) squares_[j] += a[i][j] * a[i][j];
     }
     auto gram = Matrix<double>::aligned(rows, rows);
-    add_gram({a.data(), 1, units}, units, gram);
+    add_gram({a.data(), 1, a.stride()}, units, gram);
     Eigen eigen = checked_eigen(std::move(gram));
     const std::size_t trusted = count_resolved(eigen.values);
     rotate(eigen.vectors, a);
-    for (std::size_t i = 0; i < rows; ++i) {
-      const double value = dense<double>().dot(a[i], a[i], units);
+    parallel_for(rows, 64 * static_cast<double>(a.size()), [&](std::size_t i) {
+      double* row = a[i];
+      const double value = dense<double>().dot(row, row, units);
       if (i >= trusted) eigen.values[i] = value;
       const double factor = value > 0 ? 1 / std::sqrt(value) : 0;
-      for (std::size_t j = 0; j < units; ++j) a[i][j] *= factor;
-      fix_sign(a[i], units);
-    }
+      std::for_each(row, row + units, [=](double& element) { element *= factor; });
+      fix_sign(row, units);
+    });
     if (auto found = significant({std::move(eigen.values), std::move(a)}, trusted)) {
       return std::move(*found);
     }
-    Matrix<double> again(rows, units);
-    source(0, rows, again.data(), units);
-    return by_svd(std::move(again));
+    return by_svd(read_all());
+  }
+
+  [[nodiscard]] Matrix<double> read_all() const {
+    auto a = Matrix<double>::aligned(rows, units);
+    parallel_ranges(rows, 1 + 16384 / units, 32 * static_cast<double>(a.size()),
+                    [&](std::size_t i, std::size_t end) { source(i, end - i, a[i], a.stride()); });
+    return a;
   }
 
   /// a = v a, in place.
@@ -123,13 +129,13 @@ class Solver : SpectrumProblem {
         auto* block = scratch.take<double>(count * units);
         auto* along = scratch.take<double>(count * doubtful);
         source(first, count, block, units);
-        multiply<double>({count,
-                          doubtful,
-                          units,
-                          {block, units},
-                          {eigen.vectors[trusted], 1, eigen.vectors.stride()},
-                          along,
-                          doubtful});
+        multiply<double>({.m = count,
+                          .n = doubtful,
+                          .k = units,
+                          .a = {block, units},
+                          .b = {eigen.vectors[trusted], 1, eigen.vectors.stride()},
+                          .c = along,
+                          .c_row = doubtful});
         for (std::size_t i = 0; i < count * doubtful; ++i) {
           sum[0][i % doubtful] += along[i] * along[i];
         }
@@ -144,6 +150,7 @@ class Solver : SpectrumProblem {
     return by_svd(qr.triangle());
   }
 
+  double widest_ = 0;
   Buffer<double> squares_;  ///< Of each column of the data as it was given.
 };
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <optional>
 
 #include "models/linalg/least_squares.hpp"
 
@@ -46,38 +47,42 @@ class Design : public LeastSquares {
     return epsilon * (offset + roundings * spread) + own * length;
   }
 
-  /// With E = B - A W': E'A (outputs, inputs) if `gradient`, then a row that starts with |E|^2.
+  /// With E = B - A W': E'A if `gradient`, then a row with the squared length of each column of E.
+  /// Rows of `w` beyond the outputs have targets of zero.
   [[nodiscard]] Matrix<double> residuals(const Matrix<double>& w, bool gradient) const {
-    const std::size_t last = gradient ? outputs : 0;
+    const std::size_t n = w.rows();
+    const std::size_t stride = inputs + n;
+    const std::size_t last = gradient ? n : 0;
     const auto add = [&](std::size_t first, std::size_t count, Matrix<double>& sum) {
       Scratch scratch;
-      double* a = scratch.take<double>(count * width);
+      auto* a = scratch.take<double>(count * stride);
       double* e = a + inputs;
-      read(first, count, a, width);
-      multiply_parallel<double>({count,
-                                 outputs,
-                                 inputs,
-                                 {a, width},
-                                 {w.data(), 1, w.stride()},
-                                 e,
-                                 width,
-                                 e,
-                                 width,
-                                 true});
-      for (std::size_t i = 0; i < count; ++i) *sum[last] += squared_norm(e + i * width, outputs);
+      read(first, count, a, stride);
+      for (double* row = e; row < a + count * stride; row += stride)
+        std::fill(row + outputs, row + n, 0.0);
+      multiply_parallel<double>(
+          {count, n, inputs, {a, stride}, {w.data(), 1, w.stride()}, e, stride, e, stride, true});
+      for (const double* row = e; row < a + count * stride; row += stride) {
+        for (std::size_t k = 0; k < n; ++k) sum[last][k] += row[k] * row[k];
+      }
       if (!gradient) return;
-      multiply_parallel<double>({outputs,
+      multiply_parallel<double>({n,
                                  inputs,
                                  count,
-                                 {e, 1, width},
-                                 {a, width},
+                                 {e, 1, stride},
+                                 {a, stride},
                                  sum.data(),
                                  sum.stride(),
                                  sum.data(),
                                  sum.stride()});
     };
-    return sum_over_rows(rows, static_cast<double>(inputs * (2 * outputs + 32)), last + 1, inputs,
-                         add);
+    return sum_over_rows(rows, static_cast<double>(inputs * (2 * n + 32)), last + 1,
+                         std::max(inputs, n), add);
+  }
+
+  [[nodiscard]] double residual(const Matrix<double>& w) const {
+    const Matrix<double> squares = residuals(w, false);
+    return root_mean(std::accumulate(squares.data(), squares.data() + outputs, 0.0));
   }
 
   [[nodiscard]] double root_mean(double squares) const {
@@ -88,5 +93,8 @@ class Design : public LeastSquares {
   double total;
   Buffer<double> means;
 };
+
+/// The solution from A'A. Empty if that would cost accuracy.
+std::optional<Solution> by_gram_of_columns(const Design& design);
 
 }  // namespace widrow::detail

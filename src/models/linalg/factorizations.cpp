@@ -23,8 +23,14 @@ void expect_success(int info, std::string_view what) {
 }  // namespace
 
 bool fix_sign(double* v, std::size_t n) {
-  double largest = 0;
-  for (std::size_t i = 0; i < n; ++i) largest = std::max(largest, std::abs(v[i]));
+  std::array<double, 8> maxima{};  // side by side, since one running maximum is a slow chain
+  std::size_t at = 0;
+  for (; at + maxima.size() <= n; at += maxima.size()) {
+    for (std::size_t i = 0; i < maxima.size(); ++i)
+      maxima[i] = std::max(maxima[i], std::abs(v[at + i]));
+  }
+  double largest = std::ranges::max(maxima);
+  for (; at < n; ++at) largest = std::max(largest, std::abs(v[at]));
   const double* leader =
       std::find_if(v, v + n, [=](double x) { return std::abs(x) >= largest * (1 - 1e-6); });
   if (leader == v + n || *leader >= 0) return false;

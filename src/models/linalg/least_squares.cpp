@@ -13,57 +13,6 @@
 namespace widrow::detail {
 namespace {
 
-/// Up to this condition number of its Gram matrix, a problem with a sizeable residual is as
-/// sensitive as its normal equations.
-constexpr double unrefined_condition = 1e4;
-constexpr double sizeable_residual = 1e-3;
-
-/// W' = inverse(A'A + ridge) A'B
-std::optional<Solution> by_gram_of_columns(const Design& d) {
-  Buffer<double> squares(d.rows);
-  const auto read = [&](std::size_t first, std::size_t count, double* out, std::size_t stride) {
-    d.read(first, count, out, stride);
-    for (std::size_t i = 0; i < count; ++i) {
-      squares[first + i] = squared_norm(out + i * stride + d.inputs, d.outputs);
-    }
-  };
-  Matrix<double> gram = gram_of(read, d.rows, d.width, d.inputs);
-  Matrix<double> moments(d.outputs, d.inputs);
-  dense<double>().transpose(gram.data() + d.inputs, gram.stride(), d.inputs, d.outputs,
-                            moments.data(), moments.stride());
-  const auto normal = Normal::of(std::move(gram), d.ridge);
-  if (!normal) return std::nullopt;
-  for (std::size_t j = 0; j < d.inputs; ++j) {
-    const double length = normal->lengths[j];
-    if (length > 0 && d.noise(length, d.means[j]) > length * std::sqrt(normal->least)) {
-      return std::nullopt;
-    }
-  }
-  Solution solution{.weights = moments};
-  Matrix<double>& w = solution.weights;
-  normal->solve(w, d.outputs);
-  normal->describe(solution);
-  const double targets = std::accumulate(squares.begin(), squares.end(), 0.0);
-  double left = targets - dense<double>().dot(w.data(), moments.data(), w.size()) -
-                d.ridge * squared_norm(w.data(), w.size());
-  if (normal->condition > unrefined_condition || !(left > sizeable_residual * targets)) {
-    for (int steps = normal->refinements(); steps > 0; --steps) {
-      Matrix<double> step = d.residuals(w, true);
-      left = *step[d.outputs];
-      for (std::size_t k = 0; k < d.outputs; ++k) {
-        dense<double>().add_scaled(step[k], -d.ridge, w[k], d.inputs);
-      }
-      normal->solve(step, d.outputs);
-      for (std::size_t k = 0; k < d.outputs; ++k) {
-        dense<double>().add_scaled(w[k], 1, step[k], d.inputs);
-      }
-    }
-  }
-  solution.residual = d.root_mean(left);
-  solution.triangle = normal->triangle();
-  return solution;
-}
-
 /// The length of each of the first `count` columns, free of overflow and underflow.
 Buffer<double> column_lengths(const Matrix<double>& a, std::size_t count) {
   Buffer<double> units(count, std::numeric_limits<double>::min());
@@ -106,31 +55,31 @@ std::optional<Solution> by_gram_of_rows(const Design& d, const Matrix<double>& r
   Matrix<double> goal = targets;  // less the ridge times the coefficients so far
   for (int steps = normal->refinements();; --steps) {
     normal->solve(step, d.outputs);
-    multiply_parallel<double>({d.outputs,
-                               d.inputs,
-                               d.rows,
-                               {step.data(), d.rows},
-                               {rows.data(), rows.stride()},
-                               w.data(),
-                               d.inputs,
-                               w.data(),
-                               d.inputs});
+    multiply_parallel<double>({.m = d.outputs,
+                               .n = d.inputs,
+                               .k = d.rows,
+                               .a = {step.data(), d.rows},
+                               .b = {rows.data(), rows.stride()},
+                               .c = w.data(),
+                               .c_row = d.inputs,
+                               .start = w.data(),
+                               .start_row = d.inputs});
     if (steps == 0) break;
     dense<double>().add_scaled(goal.data(), -d.ridge, step.data(), goal.size());
-    multiply_parallel<double>({d.outputs,
-                               d.rows,
-                               d.inputs,
-                               {w.data(), d.inputs},
-                               {rows.data(), 1, rows.stride()},
-                               step.data(),
-                               d.rows,
-                               goal.data(),
-                               d.rows,
-                               true});
+    multiply_parallel<double>({.m = d.outputs,
+                               .n = d.rows,
+                               .k = d.inputs,
+                               .a = {w.data(), d.inputs},
+                               .b = {rows.data(), 1, rows.stride()},
+                               .c = step.data(),
+                               .c_row = d.rows,
+                               .start = goal.data(),
+                               .start_row = d.rows,
+                               .subtract = true});
   }
   normal->describe(solution);
   solution.rank -= d.bias && d.ridge == 0 ? 1 : 0;
-  solution.residual = d.root_mean(*d.residuals(w, false)[0]);
+  solution.residual = d.residual(w);
   return solution;
 }
 
@@ -159,13 +108,13 @@ Solution by_svd(const Design& d, Matrix<double> a, const Matrix<double>& targets
     std::ranges::stable_sort(order, std::greater{}, [&](std::size_t j) { return units[j]; });
     Matrix<double> constraints(rank, n);
     Matrix<double> values(d.outputs, rank);
-    multiply_parallel<double>({d.outputs,
-                               rank,
-                               svd.left.rows(),
-                               {targets.data(), targets.stride()},
-                               {svd.left.data(), svd.left.stride()},
-                               values.data(),
-                               rank});
+    multiply_parallel<double>({.m = d.outputs,
+                               .n = rank,
+                               .k = svd.left.rows(),
+                               .a = {targets.data(), targets.stride()},
+                               .b = {svd.left.data(), svd.left.stride()},
+                               .c = values.data(),
+                               .c_row = rank});
     for (std::size_t i = 0; i < rank; ++i) {
       for (std::size_t j = 0; j < n; ++j) {
         constraints[i][j] = svd.right[i][order[j]] * units[order[j]] * svd.values[i];
@@ -179,7 +128,7 @@ Solution by_svd(const Design& d, Matrix<double> a, const Matrix<double>& targets
       }
     }
   }
-  solution.residual = d.root_mean(*d.residuals(solution.weights, false)[0]);
+  solution.residual = d.residual(solution.weights);
   return solution;
 }
 
@@ -223,7 +172,7 @@ Solution least_squares(const LeastSquares& problem) {
   const auto side = static_cast<double>(std::min(problem.rows, problem.inputs));
   const auto inputs = static_cast<double>(problem.inputs);
   const auto outputs = static_cast<double>(problem.outputs);
-  require_memory(8 * (side * (side + inputs + 3 * outputs) + 3 * inputs * outputs),
+  require_memory(8 * (side * (2 * side + inputs + 3 * outputs) + 3 * inputs * outputs),
                  "this least-squares solve", "use an iterative rule, or fewer columns");
   const Design d(problem);
   Solution solution = d.rows >= d.inputs + (d.bias ? 1 : 0) ? solve_tall(d) : solve_wide(d);

@@ -67,14 +67,14 @@ void LinearMap<T>::apply(const T* x, T* y, std::size_t rows) const {
     kernels::use<kernels::Linear<T>>().sums({matrix.data(), inputs_, outputs_, matrix.stride()}, x,
                                             y, rows);
   } else {
-    multiply<T>({rows,
-                 outputs_,
-                 inputs_,
-                 {x, inputs_},
-                 {matrix.data(), matrix.stride()},
-                 y,
-                 outputs_,
-                 matrix[inputs_]});
+    multiply<T>({.m = rows,
+                 .n = outputs_,
+                 .k = inputs_,
+                 .a = {x, inputs_},
+                 .b = {matrix.data(), matrix.stride()},
+                 .c = y,
+                 .c_row = outputs_,
+                 .start = matrix[inputs_]});
   }
 }
 
@@ -141,6 +141,9 @@ Array LinearMap<T>::array(std::string_view name) const {
   T* to = result.values<T>().data();
   if (weights && !scaler) {
     read(to, inputs_, inputs_);
+  } else if (!scaler) {
+    for (std::size_t j = 0; j < outputs_; ++j)
+      to[j] = as_units_ ? matrix[j][inputs_] : matrix[inputs_][j];
   } else {
     const Matrix<double> w = folded();
     const std::size_t columns = weights ? inputs_ : 1;

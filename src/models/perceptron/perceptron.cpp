@@ -26,7 +26,15 @@ std::optional<std::size_t> patience_of(const PerceptronClassifierOptions& option
                                        std::size_t rows) {
   if (!options.patience) return std::nullopt;
   const auto* given = std::get_if<std::size_t>(&*options.patience);
-  return given != nullptr ? *given : std::max<std::size_t>(20, 50'000 / rows);
+  return given != nullptr ? *given : std::max<std::size_t>(8, 20'000 / rows);
+}
+
+/// Rounds up to five significant bits. On overlapping classes the share of mistakes goes on
+/// setting records by chance, long after the mean weights have settled.
+double coarsened(double error) {
+  int exponent = 0;
+  const double digits = std::ceil(std::frexp(error, &exponent) * 32);
+  return std::ldexp(digits, exponent - 5);
 }
 
 /// The coding of the targets, which must agree with the `known` one. All ones settle nothing.
@@ -237,7 +245,7 @@ class PerceptronImpl : public Supervised<T> {
     stream_ = stream;
     if (variant() == averaged) update_mean(call);
     if (variant() == pocket) update_pocket(call);
-    return {error, rate};
+    return {error, rate, classifier ? coarsened(error) : error};
   }
 
   /// Over an epoch of n patterns, the mean of the weights is the last of them less delays / n.
