@@ -48,6 +48,18 @@ def test_sgd_matches_a_numpy_loop(rng, options, shape, dtype):
     np.testing.assert_allclose(model.parameters_, expected, atol=tolerance(dtype))
 
 
+@pytest.mark.parametrize("dtype", PRECISIONS)
+@pytest.mark.parametrize("shape", [(301, 139, 3), (70, 20, 1)])
+def test_inputs_that_are_mostly_zero_learn_the_same(rng, shape, dtype):
+    X, y = task(rng, 85, shape[0], shape[-1], dtype)
+    X *= rng.random(X.shape) < 0.15
+    model = untrained(X, y, hidden=shape[1], learning_rate=0.2, shuffle=False)
+    expected = Reference(model).sgd(X, y, 2)
+    np.testing.assert_allclose(
+        model.partial_fit(X, y, 2).parameters_, expected, atol=tolerance(dtype)
+    )
+
+
 @pytest.mark.parametrize(("output", "loss"), OUTPUTS_AND_LOSSES)
 @pytest.mark.parametrize("batch_size", [1, None])
 def test_every_loss_is_followed_and_reported(rng, batch_size, output, loss):
@@ -140,6 +152,7 @@ def trained_networks():
                 yield from (model.parameters_, model.report_.errors)
             yield from (model.predict(X), model.jacobian(X))
         X, y = task(rng, 500, 150, 5, dtype)
+        yield wr.MLP((77,), random_state=0).partial_fit(X * (X > 0.5), y).parameters_
         model = wr.MLPClassifier((140,), max_epochs=1, random_state=0).fit(X, y.argmax(1))
         yield model.predict_proba(X)
 

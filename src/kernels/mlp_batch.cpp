@@ -22,8 +22,8 @@ constexpr size_t whole_vectors(size_t n) {
 }
 
 template <class T>
-void gather(const Layer& first, const Columns<T>& x, const std::uint32_t* order, size_t rows,
-            T* to) {
+WIDROW_FLAT void gather(const Layer& first, const Columns<T>& x, const std::uint32_t* order,
+                        size_t rows, T* to) {
   constexpr size_t ahead = 4;
   for (size_t r = 0; r < rows; ++r, to += first.input_pitch) {
     if (order != nullptr && r + ahead < rows) {
@@ -36,8 +36,8 @@ void gather(const Layer& first, const Columns<T>& x, const std::uint32_t* order,
 }
 
 template <class T>
-void forward(const Network& net, const T* parameters, const T* x, size_t x_row, size_t rows,
-             Block<T> units, T* work) {
+WIDROW_FLAT void forward(const Network& net, const T* parameters, const T* x, size_t x_row,
+                         size_t rows, Block<T> units, T* work) {
   for (size_t l = 0; l < net.depth; ++l) {
     const Layer& layer = net.layers[l];
     T* sums = rows_of(units, layer);
@@ -72,7 +72,7 @@ WIDROW_INLINE void activate_output(const Layer& layer, T* row) {
 }
 
 template <class T>
-void respond(const Network& net, Block<T> units, size_t rows, bool raw, T* y) {
+WIDROW_FLAT void respond(const Network& net, Block<T> units, size_t rows, bool raw, T* y) {
   const Layer& layer = net.layers[net.depth - 1];
   const size_t n = layer.outputs;
   const bool joint = layer.unit == Unit::softmax;
@@ -94,8 +94,8 @@ void respond(const Network& net, Block<T> units, size_t rows, bool raw, T* y) {
 }
 
 template <class T>
-void judge(const Network& net, const Lesson<T>& lesson, const std::uint32_t* order, size_t rows,
-           Block<T> units, T factor, Block<T> signals, T* losses) {
+WIDROW_FLAT void judge(const Network& net, const Lesson<T>& lesson, const std::uint32_t* order,
+                       size_t rows, Block<T> units, T factor, Block<T> signals, T* losses) {
   const Layer& layer = net.layers[net.depth - 1];
   T* spare = rows_of(signals, layer) + signals.rows * layer.pitch;
   for (size_t r = 0; r < rows; ++r) {
@@ -126,8 +126,8 @@ void seed(const Network& net, Block<T> units, size_t rows, Block<T> signals) {
 }
 
 template <class T>
-void backward(const Network& net, const T* parameters, Block<T> units, size_t rows, size_t repeat,
-              Block<T> signals, T* work) {
+WIDROW_FLAT void backward(const Network& net, const T* parameters, Block<T> units, size_t rows,
+                          size_t repeat, Block<T> signals, T* work) {
   for (size_t l = net.depth - 1; l > 0; --l) {
     const Layer& layer = net.layers[l];
     const Layer& below = net.layers[l - 1];

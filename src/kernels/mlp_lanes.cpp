@@ -260,8 +260,8 @@ WIDROW_INLINE void carry(T* loss, double* losses, size_t row, size_t end) {
 }
 
 template <class T>
-void learn(const Crowd<T>& crowd, T* w, T* velocity, const std::uint32_t* order, size_t first,
-           size_t rows, size_t batch_size, double* losses) {
+WIDROW_FLAT void learn(const Crowd<T>& crowd, T* w, T* velocity, const std::uint32_t* order,
+                       size_t first, size_t rows, size_t batch_size, double* losses) {
   Pattern<T> pattern(crowd);
   alignas(64) T loss[width<T>] = {};
   alignas(64) T factor[width<T>];
@@ -302,8 +302,8 @@ void learn(const Crowd<T>& crowd, T* w, T* velocity, const std::uint32_t* order,
 }
 
 template <class T>
-void judge(const Crowd<T>& crowd, const T* w, size_t first, size_t rows, double* losses,
-           T* squares) {
+WIDROW_FLAT void judge(const Crowd<T>& crowd, const T* w, size_t first, size_t rows, double* losses,
+                       T* squares) {
   Pattern<T> pattern(crowd);
   alignas(64) T loss[width<T>] = {};
   for (size_t row = first; row < first + rows; ++row) {

@@ -84,11 +84,19 @@ WIDROW_INLINE Vec<T> totals(Vec<T>* rows) {
   }
 }
 
+/// Adds the first n vectors of a PartialSums into the first, by its tree; the others are zero.
+template <size_t n, class T>
+WIDROW_INLINE Vec<T>* fold_parts(Vec<T>* parts) {
+  if constexpr (n > 2) parts[0] += parts[2];
+  if constexpr (n > 3) parts[1] += parts[3];
+  if constexpr (n > 1) parts[0] += parts[1];
+  return parts;
+}
+
 /// For passes that only read the weights.
 struct Keep {
-  template <class T>
-  WIDROW_INLINE void operator()(const T* /*at*/, Vec<T> /*w*/, size_t /*row*/,
-                                size_t /*column*/) const {}
+  template <class... Arguments>
+  WIDROW_INLINE void operator()(const Arguments&... /*arguments*/) const {}
 };
 
 /// The dot products of x with `count` rows of w from `row`, one a lane.
@@ -117,10 +125,7 @@ WIDROW_INLINE Vec<T> dot_lanes(W* w, size_t row, size_t pitch, const T* x, const
     } while (i < pitch);
     WIDROW_UNROLL
     for (size_t r = 0; r < some; ++r) {
-      const Vec<T>* part = sums[r].parts;
-      if constexpr (parts == 4) rows[first + r] = (part[0] + part[2]) + (part[1] + part[3]);
-      if constexpr (parts == 2) rows[first + r] = part[0] + part[1];
-      if constexpr (parts == 1) rows[first + r] = part[0];
+      rows[first + r] = *fold_parts<parts>(sums[r].parts);
     }
   }
   return totals<count, lanes<T> / 2>(rows);
@@ -138,35 +143,53 @@ WIDROW_INLINE void dot_rows(W* w, size_t rows, size_t pitch, const T* x, const T
   }
 }
 
-template <size_t vectors, class W, class T, class Visit>
-WIDROW_INLINE void combine_vectors(W* w, size_t rows, size_t pitch, size_t column, const T* factors,
-                                   const T* start, T* to, const Visit& visit) {
-  Vec<T> sums[vectors];
-  WIDROW_UNROLL
-  for (size_t v = 0; v < vectors; ++v)
-    sums[v] = start ? load(start + column + v * lanes<T>) : Vec<T>(0);
-  w += column;
-  for (size_t r = 0; r < rows; ++r, w += pitch) {
-    const Vec<T> factor(factors[r]);
-    WIDROW_UNROLL
-    for (size_t v = 0; v < vectors; ++v) {
-      const Vec<T> weight = load<T>(w + v * lanes<T>);
-      sums[v] = fused(factor, weight, sums[v]);
-      visit(w + v * lanes<T>, weight, r, column + v * lanes<T>);
+/// Rows 0 ... count - 1, whose factors lie side by side.
+struct FirstRows {
+  size_t count;
+
+  template <class T, class Body>
+  WIDROW_INLINE void each(const T* factors, const Body& body) const {
+    for (size_t r = 0; r < count; ++r) body(r, factors[r]);
+  }
+};
+
+/// The rows whose bits are set, with their factors `stride` apart.
+struct MarkedRows {
+  std::uint32_t marks;
+  size_t stride;
+
+  template <class T, class Body>
+  WIDROW_INLINE void each(const T* factors, const Body& body) const {
+    for (std::uint32_t left = marks; left != 0; left &= left - 1) {
+      const auto r = static_cast<unsigned>(__builtin_ctz(left));
+      body(r, factors[r * stride]);
     }
   }
-  WIDROW_UNROLL
-  for (size_t v = 0; v < vectors; ++v) store(to + column + v * lanes<T>, sums[v]);
-}
+};
 
 /// to = start + factors[0] w[0] + factors[1] w[1] + ..., over n columns: one row of a Product.
-template <class W, class T, class Visit = Keep>
-WIDROW_INLINE void combine_rows(W* w, size_t rows, size_t pitch, size_t n, const T* factors,
+template <class W, class Rows, class T, class Visit = Keep>
+WIDROW_INLINE void combine_rows(W* w, Rows rows, size_t pitch, size_t n, const T* factors,
                                 const std::type_identity_t<T>* start, T* to,
                                 const Visit& visit = {}) {
   size_t column = 0;
   const auto some = [&]<size_t vectors>() {
-    combine_vectors<vectors>(w, rows, pitch, column, factors, start, to, visit);
+    Vec<T> sums[vectors];
+    WIDROW_UNROLL
+    for (size_t v = 0; v < vectors; ++v)
+      sums[v] = start ? load(start + column + v * lanes<T>) : Vec<T>(0);
+    W* const top = w + column;
+    rows.each(factors, [&](size_t r, T factor) {
+      W* row = top + r * pitch;
+      WIDROW_UNROLL
+      for (size_t v = 0; v < vectors; ++v) {
+        const Vec<T> weight = load<T>(row + v * lanes<T>);
+        sums[v] = fused(Vec<T>(factor), weight, sums[v]);
+        visit(row + v * lanes<T>, weight, factor, column + v * lanes<T>);
+      }
+    });
+    WIDROW_UNROLL
+    for (size_t v = 0; v < vectors; ++v) store(to + column + v * lanes<T>, sums[v]);
     column += vectors * lanes<T>;
   };
   if (n > lanes<T>) {
@@ -183,7 +206,7 @@ WIDROW_INLINE void layer_sums(const Layer& layer, const T* parameters, const T* 
   const T* w = parameters + layer.weights;
   const T* bias = parameters + layer.bias;
   if (!layer.by_output)
-    return combine_rows(w, layer.inputs, layer.pitch, layer.outputs, x, bias, sums);
+    return combine_rows(w, FirstRows{layer.inputs}, layer.pitch, layer.outputs, x, bias, sums);
   dot_rows(w, layer.outputs, layer.input_pitch, x,
            [&](size_t r, Vec<T> dots) { store(sums + r, dots + load(bias + r)); });
 }

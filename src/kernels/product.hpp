@@ -53,7 +53,7 @@ WIDROW_INLINE void product_tile(const Product<T>& p, size_t i, size_t j, const L
 
 /// All rows of c, `vectors` wide from column j.
 template <size_t most_rows, size_t vectors, class T, class Last>
-[[gnu::noinline]] void product_strip(const Product<T>& p, size_t j, Last last) {
+WIDROW_FLAT void product_strip(const Product<T>& p, size_t j, Last last) {
   for (size_t i = 0; i < p.m;) {
     // Two middling tiles keep more multipliers busy than a full one and a thin one.
     const size_t left = p.m - i;
@@ -77,7 +77,7 @@ WIDROW_INLINE void product_strips(const Product<T>& p) {
 
 /// The product straight from its operands: b.column must be 1, and `subtract` is ignored.
 template <class T>
-void multiply_in_place(const Product<T>& p) {
+[[gnu::noinline]] void multiply_in_place(const Product<T>& p) {
   if (p.m == 1) {
     product_strips<1, 8>(p);
   } else {

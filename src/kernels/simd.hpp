@@ -14,6 +14,8 @@
 #include "kernels/dispatch.hpp"
 
 #define WIDROW_INLINE [[gnu::always_inline]] inline
+/// For the function at the top of a hot loop: inlines every lambda below it, which -O2 does not.
+#define WIDROW_FLAT [[gnu::flatten, gnu::noinline]]
 #define WIDROW_UNROLL _Pragma("GCC unroll 32")
 
 /// Defines this path's copy of a table: `WIDROW_KERNEL_TABLE(Dense<float>) = {...};`
@@ -62,7 +64,13 @@ WIDROW_INLINE Vec<T> load(const T* from) {
 
 template <class T>
 WIDROW_INLINE void store(T* to, Vec<T> value) {
-  value.store_unaligned(to);
+  if constexpr (std::is_floating_point_v<T>) {
+    // Unlike an intrinsic's, this store cannot alias sizes and pointers, so they stay in registers.
+    using Typed [[gnu::vector_size(sizeof value), gnu::aligned(sizeof(T))]] = T;
+    *reinterpret_cast<Typed*>(to) = value.data;
+  } else {
+    value.store_unaligned(to);
+  }
 }
 
 WIDROW_INLINE float fused(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
