@@ -1,5 +1,6 @@
 """The classical neural networks: fast, reproducible to the bit, and never silently wrong."""
 
+from . import plot
 from ._about import get_cmake_dir, get_include, get_library_dir, info
 from ._core import version as _version
 from ._errors import ConvergenceWarning, DivergenceError, NotFittedError
@@ -52,4 +53,5 @@ __all__ = [
     "get_library_dir",
     "info",
     "load",
+    "plot",
 ]
