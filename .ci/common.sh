@@ -6,7 +6,7 @@ export VENV=${VENV:-$root/.venv}
 export PATH=$VENV/bin:$PATH
 export PIP_DISABLE_PIP_VERSION_CHECK=1
 # Builds with the same flags, two folders below any copy of the sources, compile each file once.
-export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+export CXX=${CXX:-g++} CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
 export CMAKE_BUILD_PARALLEL_LEVEL=${JOBS:-$(nproc)}
 cases=$root/conformance/cases
 

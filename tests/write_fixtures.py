@@ -47,7 +47,7 @@ def models():
     for statistics in ("exact", "sampled"):
         machine = wr.BoltzmannMachine(n_hidden=1, statistics=statistics, n_chains=4, **FEW)
         yield f"boltzmann_{statistics}", machine, (BITS,)
-    # yield "rbm", wr.RBM(n_hidden=3, batch_size=4, **FEW), (BITS,)
+    yield "rbm", wr.RBM(n_hidden=3, batch_size=4, **FEW), (BITS,)
 
 
 def learns_on(model):

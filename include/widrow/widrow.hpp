@@ -11,4 +11,5 @@
 #include <widrow/perceptron.hpp>
 #include <widrow/population.hpp>
 #include <widrow/rbf.hpp>
+#include <widrow/rbm.hpp>
 #include <widrow/recall.hpp>

@@ -92,6 +92,7 @@ TEST(an_online_step_allocates_nothing) {
            R"({"model": "MLP", "momentum": 0.5, "scale": true})",
            R"({"model": "MLP", "solver": "adam"})",
            R"({"model": "MLPClassifier"})",
+           R"({"model": "RBFNetwork", "solver": "widrow_hoff", "sigma": 1})",
        }) {
     check::describe(json);
     Model model(json);

@@ -136,3 +136,14 @@ TEST(boltzmann_machines) {
   learner.fit(View(Numbers{0, 0, 1, 1}, {2, 2}));
   CHECK(learner.weights().to_vector().at(1) > 1);
 }
+
+TEST(restricted_boltzmann_machines) {
+  RBM machine({.n_hidden = 3, .max_epochs = 2, .random_state = 1});
+  machine.fit(corners);
+  const RBM twin =
+      RBM::from_weights(machine.weights(), machine.visible_bias(), machine.hidden_bias());
+  CHECK(near(reloaded(machine).transform(corners), twin.transform(corners).to_vector(), 0));
+  double total = 0;
+  for (const double value : twin.log_likelihood(corners).to_vector()) total += std::exp(value);
+  CHECK(std::abs(total - 1) < 1e-9 && twin.sample({.n_samples = 5}).shape() == Shape{5, 2});
+}
