@@ -16,7 +16,7 @@ if(CMAKE_Fortran_COMPILER AND NOT CMAKE_CXX_FLAGS MATCHES sanitize AND NOT CMAKE
   add_test(NAME fortran COMMAND test_fortran)
 endif()
 
-add_compile_options(-O1 $<$<COMPILE_LANGUAGE:C>:-Wpedantic>)  # these are quicker built than run
+add_compile_options(-O0 $<$<COMPILE_LANGUAGE:C>:-Wpedantic>)  # they take longer to build than to run
 add_compile_definitions(WIDROW_SOURCE="${PROJECT_SOURCE_DIR}")
 link_libraries(widrow_settings nlohmann_json::nlohmann_json Threads::Threads)
 

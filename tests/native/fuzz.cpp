@@ -15,6 +15,7 @@
 #include "io/model_file.hpp"
 #include "support/convert.hpp"
 #include "support/errors.hpp"
+#include "support/function_ref.hpp"
 #include "support/json.hpp"
 #include "support/random.hpp"
 
