@@ -58,6 +58,13 @@ def test_much_pure_noise_gives_its_mean(rng):
     assert rms(wr.RBFNetwork().fit(X, y).predict(FINE)) < 0.3
 
 
+def test_a_nearly_polynomial_target_gets_no_jagged_fit():
+    rng = np.random.default_rng(0)
+    X = rng.random((300, 2))
+    net = wr.RBFNetwork().fit(X, np.sin(6 * X[:, 0]) + X[:, 1] + rng.normal(scale=0.05, size=300))
+    assert_allclose(net.predict(X + 1e-12), net.predict(X), rtol=0, atol=1e-6)
+
+
 def test_detail_that_only_all_the_points_show(rng):
     X = rng.random((1100, 1))
     net = wr.RBFNetwork().fit(X, np.sin(700 * X[:, 0]))

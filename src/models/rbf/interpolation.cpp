@@ -127,8 +127,7 @@ class Interpolation : public System {
       }
     }
     unscale(p);
-    const double rounding = noise(p.weights);
-    return total > 0 ? sum / total + rounding * rounding : HUGE_VAL;
+    return total > 0 ? sum / total + rounding_penalty(p.weights) : HUGE_VAL;
   }
 
  private:

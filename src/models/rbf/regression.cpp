@@ -94,9 +94,8 @@ class Regression : public System {
       fitted += squares;
       left_out += squares / (rest * rest);
     }
-    const double rounding = noise(split(w, 1).weights);
     const double error = fitted > 0 ? all * (left_out / fitted) : all;
-    return error / total_ / static_cast<double>(outputs_) + rounding * rounding;
+    return error / total_ / static_cast<double>(outputs_) + rounding_penalty(split(w, 1).weights);
   }
 
  private:

@@ -20,7 +20,7 @@ constexpr int most_ridge = 3 * decade;
 /// Narrower units than this share of the spacing leave gaps between the centres.
 constexpr double narrowest = 0.25;
 /// Wider units than this many times the data's extent all act alike, as polynomials.
-constexpr double widest = 16;
+constexpr double widest = 4;
 /// A smaller fall in the error could be rounding, which must not decide.
 constexpr double least_gain = 1e-6;
 constexpr std::size_t first_sample = 320;

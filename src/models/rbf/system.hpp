@@ -45,6 +45,13 @@ class System {
          const Monomials& monomials)
       : points_(&points), monomials_(&monomials), hidden_(centers, kernel) {}
 
+  /// What that noise adds to the expected error. It counts many times over: a slightly better fit
+  /// is not worth outputs that are jagged on a small scale. float32 has few digits to spare.
+  [[nodiscard]] double rounding_penalty(const Matrix<double>& weights) const {
+    const double felt = (points_->epsilon > 1e-10 ? 4 : 1e4) * noise(weights);
+    return felt * felt;
+  }
+
   /// Added to every activation, far below rounding. Without it, products of a narrow Gaussian's
   /// tails would be subnormal, which slows a factorisation many times over.
   [[nodiscard]] double lift() const { return 1e-40 * largest_; }
