@@ -62,6 +62,13 @@ def test_defaults_reach_the_pseudo_inverse(rule, size):
     assert model.report_.stop == ("solved" if rule == "pinv" else "goal")
 
 
+@pytest.mark.parametrize("rule", ITERATIVE)
+def test_matching_a_large_mean_is_not_the_goal(rng, rule):
+    X = rng.normal(size=(50, 3))
+    model = wr.LinearAssociator(rule, bias=True, random_state=0).fit(X, X @ [1, 2, 3] + 1e7)
+    assert_close(model.weights_, [[1, 2, 3]], 1e-3)
+
+
 @pytest.mark.parametrize("rule", ["pinv", "hebb", *ITERATIVE])
 @given(
     shape=st.tuples(st.integers(2, 90), st.integers(1, 70), st.integers(1, 40)),

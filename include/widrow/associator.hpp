@@ -13,7 +13,8 @@ enum class AssociatorRule : std::uint8_t {
   batch,        ///< W += learning_rate (G' - W F') F once an epoch, which 2.8 sums up.
 };
 
-/// The mean squared error to reach. "auto" is 1e-8 of the mean square of the targets.
+/// The mean squared error to reach. "auto" is 1e-8 of the targets' variance, or if they have none,
+/// of their mean square.
 using AssociatorGoal = std::optional<std::variant<Auto, double>>;
 
 struct LinearAssociatorOptions {

@@ -37,7 +37,7 @@ class LinearAssociator(Regressor, GivenLayer, kind="LinearAssociator"):
         "auto" is 1 over the largest eigenvalue of ``X.T @ X``: half the bound 2.9.
     max_epochs : int
     tol : "auto", float or None
-        The mean squared error to reach; "auto" is 1e-8 of the mean square of the targets. None
+        The mean squared error to reach; "auto" is 1e-8 of the variance of the targets. None
         runs every epoch.
     patience : int or None
         Stop after this many epochs without progress.

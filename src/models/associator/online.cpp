@@ -49,9 +49,7 @@ void learn_in_blocks(LinearMap<T>& map, const kernels::Sequence<T>& lesson, doub
   const std::size_t outputs = map.outputs();
   const std::size_t size = block_size(inputs, outputs, lesson.count);
   // The patterns gathered at a time: enough to repay copying a strip of weights in and out.
-  const std::size_t most = std::min(lesson.count, inputs > 8192 ? std::size_t{96}
-                                                  : size == 48  ? 768
-                                                                : 384);
+  const std::size_t most = std::min(lesson.count, size * (inputs > 8192 ? 4 : 16));
   const std::size_t pitch = padded<T>(inputs + 1) | 64 / sizeof(T);  // off a power of two
   Scratch outer;
   T* x = outer.take<T>(most * pitch);

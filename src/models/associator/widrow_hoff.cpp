@@ -9,11 +9,34 @@
 namespace widrow::detail {
 namespace {
 
-constexpr double automatic_goal = 1e-8;
 /// An error this many times what the first weights could give has diverged.
 constexpr double runaway = 1e6;
 /// Below this share of |G|^2, an error found from the moments is rounding, and reads as 0.
 constexpr double unresolved = 1e-13;
+
+/// The sum of squared errors that tol="auto" stands for. It follows the targets' spread, so that
+/// matching a large mean is not taken for success; their size serves if they have no spread.
+template <class T>
+double automatic_goal(const Examples<T>& data, double targets) {
+  constexpr double share = 1e-8;
+  constexpr double rounding = 16 * std::numeric_limits<T>::epsilon();
+  Buffer<double> means(data.outputs);
+  double total = 0;
+  double spread = 0;
+  for (std::size_t i = 0; i < data.rows; ++i) {  // Welford's recurrence
+    if (i % 1024 == 1023) poll();
+    const double weight = data.weights != nullptr ? data.weights[i] : 1;
+    if (weight == 0) continue;
+    total += weight;
+    const double pull = weight / total;
+    for (std::size_t j = 0; j < data.outputs; ++j) {
+      const double gap = data.y[i * data.outputs + j] - means[j];
+      means[j] += pull * gap;
+      spread += weight * (1 - pull) * gap * gap;
+    }
+  }
+  return spread > 0 ? std::max(share * spread, rounding * rounding * targets) : share * targets;
+}
 
 /// Whether no input of any row that counts differs from zero.
 template <class T>
@@ -82,9 +105,9 @@ void WidrowHoff<T>::run(Plan plan, LinearMap<T>& map, const Examples<T>& data,
   const double cases = total_weight(data) * static_cast<double>(outputs);
   const double targets = sum_of_squares(data.y, data.rows, data.outputs, data.weights);
   StoppingRule rule{options.max_epochs, std::nullopt, options.patience};
-  if (options.tol) {
+  if (options.tol && !session.epochs) {
     const double* given = std::get_if<double>(&*options.tol);
-    rule.tol = given != nullptr ? *given : automatic_goal * targets / cases;
+    rule.tol = given != nullptr ? *given : automatic_goal(data, targets) / cases;
   }
 
   const std::size_t size = map.matrix.size();

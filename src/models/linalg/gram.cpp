@@ -1,6 +1,7 @@
 #include "models/linalg/gram.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "support/threads.hpp"
@@ -12,11 +13,16 @@ using kernels::Panel;
 
 /// The rows of one task: their strips stay in the second-level cache.
 constexpr std::size_t band = 4 * Panel::unit;
-/// Threads get sums of their own up to this many elements; a larger sum is shared out itself.
-constexpr std::size_t private_sum = 150'000;
-constexpr std::size_t most_parts = 16;
 /// Copying an element takes about as long as this many multiply-adds.
 constexpr double copy_work = 16;
+
+/// The parts of the rows that get a sum of `size` elements to themselves. That spares threads
+/// waiting on each other, but a large sum needs many rows to repay its memory. Where there is
+/// one part, threads share out the sum itself.
+std::size_t private_sums(std::size_t rows, std::size_t size) {
+  if (size <= 150'000) return std::bit_floor(std::clamp<std::size_t>(rows / 768, 1, 16));
+  return size <= 1'200'000 && rows >= 32'768 ? 8 : 1;
+}
 
 }  // namespace
 
@@ -50,8 +56,7 @@ Matrix<double> sum_over_rows(std::size_t rows, double row_work, std::size_t heig
                              FunctionRef<void(std::size_t, std::size_t, Matrix<double>&)> add) {
   const double work = row_work * static_cast<double>(rows);
   const std::size_t blocks = (rows + Panel::depth - 1) / Panel::depth;
-  const bool split = height * width <= private_sum && work >= parallel_from;
-  const std::size_t parts = split ? std::clamp<std::size_t>(blocks / 4, 1, most_parts) : 1;
+  const std::size_t parts = work < parallel_from ? 1 : private_sums(rows, height * width);
   std::vector<Matrix<double>> sums(parts);
   parallel_for(parts, work, [&](std::size_t part) {
     sums[part] = Matrix<double>::aligned(height, width);
