@@ -47,7 +47,7 @@ Table open_library() {
   // OpenBLAS ends the process if it cannot map its working memory.
   require_memory(100e6, "LAPACK");
   Dl_info self{};
-  dladdr(routine_names.data(), &self);
+  dladdr(&routine_names, &self);
   std::string path = self.dli_fname;
   path.replace(path.rfind('/') + 1, std::string::npos, WIDROW_LAPACK_FILE);
   void* library = open_without_threads(path);

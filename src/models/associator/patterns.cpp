@@ -109,10 +109,10 @@ double largest_correlation(const Examples<T>& data, const Scaler<T>& scaler, boo
   });
 }
 
-#define WIDROW_INSTANTIATE(T)                                                   \
-  template struct PatternRows<T>;                                               \
-  template double squared_errors(const LinearMap<T>&, const Examples<T>&, T*);  \
-  template double sum_of_squares(const T*, std::size_t, std::size_t, const T*); \
+#define WIDROW_INSTANTIATE(T)                                                                     \
+  template struct PatternRows<T>;                                                                 \
+  template double squared_errors(const LinearMap<T>&, const Examples<T>&, std::add_pointer_t<T>); \
+  template double sum_of_squares(const T*, std::size_t, std::size_t, const T*);                   \
   template double largest_correlation(const Examples<T>&, const Scaler<T>&, bool, double);
 WIDROW_INSTANTIATE(float)
 WIDROW_INSTANTIATE(double)
