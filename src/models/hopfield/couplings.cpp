@@ -33,7 +33,7 @@ class DenseCouplings final : public CouplingsOn<kernels::WeightTable<T, T>> {
     this->kept_bytes = weights_.stride() * sizeof(T);
     this->batch = 264;
     this->takes_zeros = true;
-    this->sweep_work = static_cast<double>(n) * static_cast<double>(n / 2 + 100);
+    this->sweep_work = static_cast<double>(n) * static_cast<double>(n + 200) / 2;
     this->table = {weights_.data(), n, weights_.stride(), literal};
   }
 

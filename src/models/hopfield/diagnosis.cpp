@@ -16,7 +16,7 @@ void for_states(const Network& network, const View& rows,
                 FunctionRef<void(std::size_t, const std::int8_t*)> body) {
   const std::size_t n = network.patterns.units();
   const double work =
-      static_cast<double>(n) * static_cast<double>(8 + network.patterns.count() / 8);
+      static_cast<double>(n) * static_cast<double>(64 + network.patterns.count()) / 8;
   const auto grain = static_cast<std::size_t>(std::clamp(1e7 / work, 1.0, 64.0));
   parallel_ranges(rows.rows(), grain, work * static_cast<double>(rows.rows()),
                   [&](std::size_t begin, std::size_t end) {

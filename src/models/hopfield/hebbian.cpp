@@ -84,7 +84,7 @@ class TabledHebbian final : public Hebbian<kernels::WeightTable<W, F>> {
     }
     this->kept_bytes = row.size() * sizeof(F);
     this->batch = 16;
-    this->sweep_work = static_cast<double>(n * (100 + k / 8));
+    this->sweep_work = static_cast<double>(n * (800 + k)) / 8;
     this->table = {weights_.data(), n, weights_.stride()};
   }
 
