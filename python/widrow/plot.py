@@ -134,13 +134,15 @@ def decision_regions(
     for k, name in enumerate(classes):
         inside = (regions == k).reshape(resolution, resolution)
         ax.contourf(across, up, inside, levels=[0.5, 1.5], colors=f"C{k}", alpha=0.2)
-        own = points[members.ravel() == k].T
+        own = points[members.ravel() == k]
         size = 90 if len(points) <= 20 else 18
         style: dict[str, Any] = {"edgecolor": "white", "linewidth": 0.5, "zorder": 2}
-        ax.scatter(*own, s=size, color=f"C{k}", marker=_MARKERS[k], label=str(name), **style)
+        ax.scatter(
+            own[:, 0], own[:, 1], size, color=f"C{k}", marker=_MARKERS[k], label=str(name), **style
+        )
     names = column_names(X) or ["$x_1$", "$x_2$"]
     ax.set(xlabel=names[0], ylabel=names[1])
-    ax.legend()
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0.2)
     return ax
 
 
@@ -274,7 +276,7 @@ def capacity_curve(
     share, error = scan.retrieved[order], scan.retrieved_error[order]
     ax = _axes(ax)
     _curve(ax, scan.levels[order], share, (share - error, share + error), label, marker=".")
-    variable = "patterns a unit" if scan.variable == "load" else "share of units flipped"
+    variable = "patterns per unit" if scan.variable == "load" else "share of units flipped"
     ax.set(xlabel=variable, ylabel="share retrieved", ylim=(-0.03, 1.03))
     return ax
 
@@ -326,8 +328,8 @@ def rbf_fit(
     if y is not None:
         targets = as_array(y, "y").reshape(len(given), -1)[:, output]
         ax.plot(given, targets, "o", color="black", markersize=4, label="data")
-    foot = {"transform": ax.get_xaxis_transform(), "color": "C1", "label": "centres"}
-    ax.plot(centers, np.full(len(centers), 0.02), "^", **foot)
+    foot, along = np.full(len(centers), 0.025), ax.get_xaxis_transform()
+    ax.plot(centers, foot, "^", color="C1", label="centres", transform=along)
     ax.set(xlabel="input", ylabel="output")
     ax.legend(frameon=False, fontsize="small")
     return ax
