@@ -105,7 +105,7 @@ class Memory(Model):
     ) -> Recall:
         if executor is None:
             # The core has the same defaults, and reading them would be half of a small recall.
-            defaults = self.recall.__kwdefaults__  # type: ignore[attr-defined]
+            defaults = self.recall.__kwdefaults__
             given = {name: v for name, v in arguments.items() if v is not defaults[name]}
             got = self._call("recall", {"X": cues, "known": known}, **given)
         else:

@@ -111,7 +111,7 @@ class Population(Model, kind="Population"):
     ) -> Self:
         """Goes on for exactly `epochs`, or with None until each member's own stopping point."""
         if (text := self._network_text()) != getattr(self, "_trained_network", None):
-            self.network = self.network  # its options were set in place
+            self.set_params(network=self.network)  # its options were set in place
         self._partial_fit(_data(X, y, sample_weight, probes, record_every), epochs)
         self._trained_network = text
         return self
