@@ -188,10 +188,9 @@ WIDROW_INLINE void widen_into(Vec<std::int32_t>* sums, size_t stride, Vec<Narrow
   }
 }
 
-/// Sums down `vectors` vectors; `linear(i)` gives the linear terms of vector i.
-template <class Field, class Linear>
-WIDROW_INLINE void tally(const SpinGraph& graph, const SpinBlock& block, size_t vectors,
-                         const Linear& linear, std::int64_t* doubled, std::int64_t* on) {
+template <class Field>
+void tally(const SpinGraph& graph, const SpinBlock& block, std::int64_t* doubled,
+           std::int64_t* on) {
   using Halves = Vec<std::int16_t>;
   const auto* fields = static_cast<const Field*>(block.fields);
   const auto* marks = static_cast<const Field*>(block.marks);
@@ -200,18 +199,18 @@ WIDROW_INLINE void tally(const SpinGraph& graph, const SpinBlock& block, size_t 
   // Spans short enough for 32-bit sums, in runs short enough for 8-bit counts and 16-bit sums.
   constexpr size_t span = 32768;
   constexpr size_t run = 127;
-  for (size_t first = 0; first < vectors; first += span) {
+  for (size_t first = 0; first < graph.units; first += span) {
     Vec<std::int32_t> sums[2][parts<Field>];
     for (size_t k = 0; k < parts<Field>; ++k) sums[0][k] = sums[1][k] = Vec<std::int32_t>(0);
-    const size_t last = lesser(vectors, first + span);
+    const size_t last = lesser(graph.units, first + span);
     for (size_t unit = first; unit < last;) {
       Vec<Field> count(0);
       Halves even(0);
       Halves odd(0);
       for (const size_t end = lesser(last, unit + run); unit < end; ++unit) {
         const Units<Field> now(marks + unit * lanes<Field>);
-        const Vec<Field> term =
-            (load(fields + unit * lanes<Field>) ^ Vec<Field>(sign_bit<Field>)) + linear(unit);
+        const Vec<Field> term = (load(fields + unit * lanes<Field>) ^ Vec<Field>(sign_bit<Field>)) +
+                                Vec<Field>(static_cast<Field>(graph.linear[unit]));
         const Vec<Field> signed_term = xsimd::select(now.on, term, -term & off);
         count -= ones(now.on);
         if constexpr (sizeof(Field) == 1) {
@@ -239,33 +238,7 @@ WIDROW_INLINE void tally(const SpinGraph& graph, const SpinBlock& block, size_t 
   }
 }
 
-template <class Field>
-void tally_replicas(const SpinGraph& graph, const SpinBlock& block, std::int64_t* doubled,
-                    std::int64_t* on) {
-  const auto linear = [&](size_t unit) {
-    return Vec<Field>(static_cast<Field>(graph.linear[unit]));
-  };
-  tally<Field>(graph, block, graph.units, linear, doubled, on);
-}
-
 // Units in lanes.
-
-template <class Field>
-void tally_units(const SpinGraph& graph, const SpinBlock& block, std::int64_t* doubled,
-                 std::int64_t* on) {
-  const auto linear = [&](size_t vector) {
-    Field terms[lanes<Field>];
-    for (size_t i = 0; i < lanes<Field>; ++i) {
-      terms[i] = static_cast<Field>(graph.linear[vector * lanes<Field> + i]);
-    }
-    return load(terms);
-  };
-  tally<Field>(graph, block, (graph.units + lanes<Field> - 1) / lanes<Field>, linear, doubled, on);
-  for (size_t lane = 1; lane < lanes<Field>; ++lane) {
-    doubled[0] += doubled[lane];
-    on[0] += on[lane];
-  }
-}
 
 /// Adds the unit's steps to the fields of one replica, or takes them away.
 template <class Field>
@@ -373,8 +346,7 @@ WIDROW_KERNEL_TABLE(Boltzmann) = {
     .across_units = {across_units<std::int8_t>, across_units<std::int16_t>,
                      across_units<std::int32_t>},
     .unpack = {unpack<std::int8_t>, unpack<std::int16_t>, unpack<std::int32_t>},
-    .tally_replicas = {tally_replicas<std::int8_t>, tally_replicas<std::int16_t>},
-    .tally_units = {tally_units<std::int8_t>, tally_units<std::int16_t>},
+    .tally = {tally<std::int8_t>, tally<std::int16_t>},
 };
 
 }  // namespace widrow::kernels

@@ -18,7 +18,7 @@ struct SpinGraph {
   const std::uint32_t* neighbours;
   /// What a neighbour's field gains when the unit comes on.
   const std::int32_t* steps;
-  /// As 16-bit numbers padded to whole lines, for a machine that can be tallied.
+  /// Only for a machine that can be tallied.
   const std::int16_t* linear;
   /// `steps` as a full matrix of the narrowest Field, rows `stride` apart; or null.
   const void* rows;
@@ -85,10 +85,8 @@ struct Boltzmann {
   void (*unpack[3])(const SpinGraph& graph, const SpinBlock& block, std::int8_t* const* states);
   /// For each replica, sum_i v_i (field_i + linear_i), which is twice the energy, and the number
   /// of units on. For Fields of 1 and 2 bytes.
-  using Tally = void (*)(const SpinGraph& graph, const SpinBlock& block, std::int64_t* doubled,
-                         std::int64_t* on);
-  Tally tally_replicas[2];
-  Tally tally_units[2];
+  void (*tally[2])(const SpinGraph& graph, const SpinBlock& block, std::int64_t* doubled,
+                   std::int64_t* on);
 };
 
 struct SpinEnergy {

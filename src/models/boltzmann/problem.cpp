@@ -89,7 +89,7 @@ void Problem::choose_quantum() {
 
 void Problem::round_to_quanta() {
   const Couplings& c = couplings;
-  linear_.resize(countable ? round_up(units(), 64) : 0);
+  linear_.resize(countable ? units() : 0);
   resting.resize(units());
   middles_.resize(units());
   steps_.resize(c.values.size());

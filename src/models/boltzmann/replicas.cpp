@@ -37,6 +37,29 @@ double in_temperatures(double cost, double temperature) {
 template <class Field>
 constexpr Field sign_bit = std::numeric_limits<Field>::min();
 
+/// kernels::Boltzmann::tally for one replica, in spans short enough for 32-bit sums.
+template <class Field>
+void tally(const kernels::SpinGraph& graph, const Field* fields, const Field* marks,
+           std::int64_t& doubled, std::int64_t& on) {
+  constexpr std::size_t span = 32768;
+  doubled = on = 0;
+  for (std::size_t first = 0; first < graph.units; first += span) {
+    std::int32_t of_all = 0;
+    std::int32_t of_on = 0;
+    std::int16_t less_count = 0;
+    for (std::size_t i = first, end = std::min(graph.units, first + span); i < end; ++i) {
+      const auto term = static_cast<std::int16_t>(static_cast<Field>(fields[i] ^ sign_bit<Field>) +
+                                                  graph.linear[i]);
+      const auto mask = static_cast<std::int16_t>(marks[i] >> 1);
+      of_all += term;
+      of_on += static_cast<std::int16_t>(term & mask);
+      less_count += mask;
+    }
+    doubled += of_on + std::int64_t{graph.off} * (of_all - of_on);
+    on -= less_count;
+  }
+}
+
 }  // namespace
 
 // The costs are in cycles for one unit of one vector. About a fifth of all tries flip, so most
@@ -348,9 +371,14 @@ void Replicas::measure(double* energies, double* sums) const {
   }
   std::array<std::int64_t, most_lanes> doubled;
   std::array<std::int64_t, most_lanes> on;
-  const auto& tallies = lanes_ == 1 ? kernels_->tally_units : kernels_->tally_replicas;
   for (std::size_t first = 0; first < count_; first += lanes_) {
-    tallies[width_ / 2](graph_, block_at(first / lanes_), doubled.data(), on.data());
+    if (lanes_ > 1) {
+      kernels_->tally[width_ / 2](graph_, block_at(first / lanes_), doubled.data(), on.data());
+    } else {
+      with_fields([&](const auto* fields, const auto* marks) {
+        tally(graph_, fields + first * block_size_, marks + first * block_size_, doubled[0], on[0]);
+      });
+    }
     for (std::size_t r = 0; r < std::min(lanes_, count_ - first); ++r) {
       energies[first + r] = static_cast<double>(doubled[r] >> 1) * problem_->quantum;
       sums[first + r] =
