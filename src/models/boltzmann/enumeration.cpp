@@ -12,6 +12,14 @@ namespace {
 
 constexpr std::size_t block = 4096;
 
+template <class Body>
+void for_each_polling(std::size_t n, const Body& body) {
+  for (std::size_t first = 0; first < n; first += block) {
+    if (first > 0) poll();
+    for (std::size_t i = first, end = std::min(n, first + block); i < end; ++i) body(i);
+  }
+}
+
 /// The Walsh-Hadamard transform, x_s <- sum_m x_m (-1)^|m & s|. It turns the coefficients of
 /// products of signs into values at every state, and probabilities into the means of the products.
 void transform(double* x, std::size_t size) {
@@ -22,7 +30,7 @@ void transform(double* x, std::size_t size) {
   }
   const std::size_t quarter = size / 4;
   for (std::size_t k = 0; quarter > 1 && k < 4; ++k) transform(x + k * quarter, quarter);
-  for (std::size_t i = 0; i < quarter; ++i) {
+  const auto butterfly = [=](std::size_t i) {
     const double a = x[i] + x[i + quarter];
     const double b = x[i] - x[i + quarter];
     const double c = x[i + 2 * quarter] + x[i + 3 * quarter];
@@ -31,8 +39,19 @@ void transform(double* x, std::size_t size) {
     x[i + quarter] = b + d;
     x[i + 2 * quarter] = a - c;
     x[i + 3 * quarter] = b - d;
+  };
+  for_each_polling(quarter, butterfly);
+}
+
+/// Touching fresh memory is slow enough to need polls of its own.
+Buffer<double> zeros(std::size_t size) {
+  Buffer<double> values;
+  values.reserve(size);
+  while (values.size() < size) {
+    if (!values.empty()) poll();
+    values.resize(std::min(size, values.size() + 16 * block));
   }
-  if (size > 16 * block) poll();
+  return values;
 }
 
 /// Calls `body(i, j, m)` for i < j, where m numbers the product s_i s_j.
@@ -69,8 +88,8 @@ void Enumeration::expect_small(std::size_t units) {
 Enumeration::Enumeration(const Matrix<double>& weights, std::size_t visible)
     : units_(weights.rows() - 1),
       hidden_(units_ - visible),
-      conditionals_(std::size_t{1} << units_),
-      log_marginals_(std::size_t{1} << visible) {
+      conditionals_(zeros(std::size_t{1} << units_)),
+      log_marginals_(zeros(std::size_t{1} << visible)) {
   for_pairs(units_,
             [&](std::size_t i, std::size_t j, std::size_t m) { conditionals_[m] = weights[i][j]; });
   transform(conditionals_.data(), conditionals_.size());
@@ -105,11 +124,13 @@ void Enumeration::contrast(const Buffer<double>& shares, Matrix<double>& out) co
   Scratch scratch;
   auto* marginals = scratch.take<double>(shares.size());
   auto* differences = scratch.take<double>(conditionals_.size());
-  dense<double>().exp(log_marginals_.data(), marginals, shares.size());
-  for (std::size_t state = 0; state < conditionals_.size(); ++state) {
+  for_each_polling(shares.size(),
+                   [&](std::size_t pattern) { marginals[pattern] = log_marginals_[pattern]; });
+  dense<double>().exp(marginals, marginals, shares.size());
+  for_each_polling(conditionals_.size(), [&](std::size_t state) {
     const std::size_t pattern = state >> hidden_;
     differences[state] = (shares[pattern] - marginals[pattern]) * conditionals_[state];
-  }
+  });
   transform(differences, conditionals_.size());
   for_pairs(units_, [&](std::size_t i, std::size_t j, std::size_t m) {
     out[i][j] = out[j][i] = differences[m];
