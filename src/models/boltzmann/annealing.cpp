@@ -33,7 +33,7 @@ std::size_t count_reads(const Problem& problem, const Inputs& arrays,
 }
 
 Results anneal(const Problem& problem, const Inputs& arrays, const AnnealOptions& options,
-               std::uint64_t seed, FunctionRef<Landscape()> landscape) {
+               std::uint64_t seed, FunctionRef<FlipLandscape()> landscape) {
   const Start start = start_of(problem, arrays, options);
   const Temperatures temperatures(options, landscape);
   const std::size_t n = problem.units();
@@ -61,7 +61,7 @@ Results anneal(const Problem& problem, const Inputs& arrays, const AnnealOptions
 
 Array complete(const Problem& problem, std::size_t visible, const Inputs& arrays,
                const CompletionOptions& options, std::uint64_t seed,
-               FunctionRef<Landscape()> landscape) {
+               FunctionRef<FlipLandscape()> landscape) {
   arrays.allow({"X", "known"});
   const View& given = arrays.at("X");
   const View patterns = as_rows(given);

@@ -55,7 +55,7 @@ Buffer<double> costs_in_a_minimum(const Couplings& c) {
 
 // A mean-field ferromagnet orders at half the cost of a flip, and spin glasses and lattices at a
 // fifth to a third of it. A flip that costs 8 T has a chance of 1 in 3000.
-Landscape::Landscape(const Couplings& couplings) {
+FlipLandscape::FlipLandscape(const Couplings& couplings) {
   Buffer<double> costs = costs_in_a_minimum(couplings);
   if (costs.empty()) return;
   const auto quantile = [&](double share) {
@@ -88,7 +88,7 @@ AnnealOptions anneal_options(const Inputs& arrays, std::string_view arguments) {
   return options;
 }
 
-Temperatures::Temperatures(const AnnealOptions& options, FunctionRef<Landscape()> landscape)
+Temperatures::Temperatures(const AnnealOptions& options, FunctionRef<FlipLandscape()> landscape)
     : sweeps_(options.n_sweeps.value_or(1000)),
       listed_(std::get_if<std::vector<double>>(&options.schedule)) {
   if (listed_ != nullptr) {
@@ -102,7 +102,7 @@ Temperatures::Temperatures(const AnnealOptions& options, FunctionRef<Landscape()
   }
   const bool geometric = std::get<Cooling>(options.schedule) == Cooling::geometric;
   if (!options.temperature_range) {
-    const Landscape scales = landscape();
+    const FlipLandscape scales = landscape();
     set_knots({{0, scales.top}, {0.06, scales.hot}, {0.95, scales.cold}, {1, scales.bottom}},
               geometric);
     quench_ = true;

@@ -9,8 +9,8 @@ namespace widrow::detail {
 
 /// The temperatures between which a machine freezes, judged from what single flips cost in one
 /// local minimum. They scale exactly with the couplings.
-struct Landscape {
-  explicit Landscape(const Couplings& couplings);
+struct FlipLandscape {
+  explicit FlipLandscape(const Couplings& couplings);
 
   double top = 1;     ///< Every unit moves freely.
   double hot = 1;     ///< Most units begin to order.
@@ -24,7 +24,7 @@ AnnealOptions anneal_options(const Inputs& arrays, std::string_view arguments);
 class Temperatures {
  public:
   /// Checks the options. `landscape` is called if they name no temperatures.
-  Temperatures(const AnnealOptions& options, FunctionRef<Landscape()> landscape);
+  Temperatures(const AnnealOptions& options, FunctionRef<FlipLandscape()> landscape);
 
   [[nodiscard]] std::size_t sweeps() const { return sweeps_; }
   [[nodiscard]] double at(std::size_t sweep) const;

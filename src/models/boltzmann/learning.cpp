@@ -45,7 +45,7 @@ struct Contrast {
   Buffer<std::int8_t> chains{};
 };
 
-Contrast exact_contrast(const Matrix<double>& weights, const Patterns& patterns) {
+Contrast exact_contrast(const Matrix<double>& weights, const TrainingPatterns& patterns) {
   Contrast result{Matrix<double>(weights.rows(), weights.rows())};
   const Enumeration enumeration(weights, patterns.visible);
   enumeration.contrast(patterns.shares, result.gradient);
@@ -59,7 +59,7 @@ Contrast exact_contrast(const Matrix<double>& weights, const Patterns& patterns)
 }
 
 /// The patterns with hidden states drawn for them, repeated to at least `least` rows.
-Buffer<std::int8_t> clamped_phase(const Problem& problem, const Patterns& patterns,
+Buffer<std::int8_t> clamped_phase(const Problem& problem, const TrainingPatterns& patterns,
                                   std::size_t least, std::size_t sweeps, std::uint64_t seed) {
   const std::size_t n = problem.units();
   const std::size_t visible = patterns.visible;
@@ -146,7 +146,7 @@ void add_cooccurrences(const Buffer<std::int8_t>& states, double factor, Matrix<
   }
 }
 
-Contrast sampled_contrast(const Couplings& couplings, const Patterns& patterns,
+Contrast sampled_contrast(const Couplings& couplings, const TrainingPatterns& patterns,
                           const BoltzmannOptions& options, const Buffer<std::int8_t>& chains,
                           const Report& report) {
   const Problem problem(couplings);
@@ -168,7 +168,7 @@ Contrast sampled_contrast(const Couplings& couplings, const Patterns& patterns,
 }
 
 Contrast contrast(const Couplings& couplings, const Matrix<double>& weights,
-                  const Patterns& patterns, const BoltzmannOptions& options,
+                  const TrainingPatterns& patterns, const BoltzmannOptions& options,
                   const Buffer<std::int8_t>& chains, const Report& report) {
   if (!patterns.shares.empty()) return exact_contrast(weights, patterns);
   return sampled_contrast(couplings, patterns, options, chains, report);
@@ -191,7 +191,7 @@ Matrix<double> weights_on_signs(const Couplings& couplings) {
   return weights;
 }
 
-void Learning::prepare(Patterns& patterns, const BoltzmannOptions& options) {
+void Learning::prepare(TrainingPatterns& patterns, const BoltzmannOptions& options) {
   const std::size_t units = patterns.visible + options.n_hidden;
   const auto n = static_cast<double>(units);
   require_memory(100 * n * n + n * (2 * static_cast<double>(patterns.rows) +
@@ -209,7 +209,7 @@ void Learning::prepare(Patterns& patterns, const BoltzmannOptions& options) {
   for (double& share : patterns.shares) share /= static_cast<double>(patterns.rows);
 }
 
-Couplings Learning::first_couplings(const Patterns& patterns, std::size_t hidden, Coding coding,
+Couplings Learning::first_couplings(const TrainingPatterns& patterns, std::size_t hidden, Coding coding,
                                     std::uint64_t seed, DType precision) {
   const std::size_t n = patterns.visible + hidden;
   Matrix<double> weights(n + 1, n + 1);
@@ -234,12 +234,12 @@ Couplings Learning::first_couplings(const Patterns& patterns, std::size_t hidden
   return couplings_of(weights, coding, precision);
 }
 
-double Learning::error(const Couplings& couplings, const Patterns& patterns,
+double Learning::error(const Couplings& couplings, const TrainingPatterns& patterns,
                        const BoltzmannOptions& options, const Report& report) const {
   return contrast(couplings, weights_on_signs(couplings), patterns, options, chains_, report).error;
 }
 
-Epoch Learning::step(Couplings& couplings, const Patterns& patterns,
+Epoch Learning::step(Couplings& couplings, const TrainingPatterns& patterns,
                      const BoltzmannOptions& options, const Report& report, DType precision) {
   Matrix<double> weights = weights_on_signs(couplings);
   Contrast found = contrast(couplings, weights, patterns, options, chains_, report);

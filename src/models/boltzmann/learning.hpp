@@ -12,7 +12,7 @@ namespace widrow::detail {
 Matrix<double> weights_on_signs(const Couplings& couplings);
 
 /// Training patterns as signs, (rows, visible).
-struct Patterns {
+struct TrainingPatterns {
   Buffer<std::int8_t> signs;
   std::size_t rows;
   std::size_t visible;
@@ -23,15 +23,15 @@ struct Patterns {
 class Learning {
  public:
   /// Checks that the job is possible, and counts the patterns if statistics are exact.
-  static void prepare(Patterns& patterns, const BoltzmannOptions& options);
+  static void prepare(TrainingPatterns& patterns, const BoltzmannOptions& options);
   /// Biases that fit the visible units' means, and random weights to the hidden ones.
-  static Couplings first_couplings(const Patterns& patterns, std::size_t hidden, Coding coding,
+  static Couplings first_couplings(const TrainingPatterns& patterns, std::size_t hidden, Coding coding,
                                    std::uint64_t seed, DType precision);
 
   /// Replaces `couplings` after one step. If it throws or diverges, nothing has changed.
-  Epoch step(Couplings& couplings, const Patterns& patterns, const BoltzmannOptions& options,
+  Epoch step(Couplings& couplings, const TrainingPatterns& patterns, const BoltzmannOptions& options,
              const Report& report, DType precision);
-  [[nodiscard]] double error(const Couplings& couplings, const Patterns& patterns,
+  [[nodiscard]] double error(const Couplings& couplings, const TrainingPatterns& patterns,
                              const BoltzmannOptions& options, const Report& report) const;
 
   void persist(Archive& archive, std::size_t units);

@@ -32,7 +32,7 @@ class Machine : public Impl {
           "an Ising model's coding is \"bipolar\", and that of weights or a QUBO is \"binary\"; "
           "leave coding out");
     }
-    const Landscape landscape(couplings);
+    const FlipLandscape landscape(couplings);
     adopt(std::move(couplings), landscape);
   }
 
@@ -44,7 +44,7 @@ class Machine : public Impl {
     if (!coding) coding = detect_coding(x, "X");
     if (!coding)
       refuse("X is all ones, which shows no coding; pass coding=\"binary\" or \"bipolar\"");
-    Patterns patterns{signs_of(x, "X", *coding), x.rows(), x.columns()};
+    TrainingPatterns patterns{signs_of(x, "X", *coding), x.rows(), x.columns()};
     Learning::prepare(patterns, options_);
     if (!fitted) {
       adopt(Learning::first_couplings(patterns, options_.n_hidden, *coding, report.seed,
@@ -73,7 +73,7 @@ class Machine : public Impl {
   [[nodiscard]] Results call(std::string_view operation, const Inputs& arrays,
                              std::string_view arguments) const override {
     const auto landscape = [this] {
-      return landscape_ ? *landscape_ : Landscape(problem_->couplings);
+      return landscape_ ? *landscape_ : FlipLandscape(problem_->couplings);
     };
     // With this prefix, a job is only checked and its items counted, so a caller can share them
     // out.
@@ -144,7 +144,7 @@ class Machine : public Impl {
     if (archive.loading()) {
       Couplings couplings = Couplings::load(archive);
       archive.require(options_.n_hidden < couplings.units(), "linear");
-      const Landscape landscape(couplings);
+      const FlipLandscape landscape(couplings);
       adopt(std::move(couplings), landscape);
     } else {
       problem_->couplings.save(archive);
@@ -154,7 +154,7 @@ class Machine : public Impl {
   }
 
  private:
-  void adopt(Couplings couplings, std::optional<Landscape> landscape = {}) {
+  void adopt(Couplings couplings, std::optional<FlipLandscape> landscape = {}) {
     problem_ = std::make_shared<const Problem>(std::move(couplings));
     landscape_ = landscape;
     inputs = problem_->units() - options_.n_hidden;
@@ -196,7 +196,7 @@ class Machine : public Impl {
   std::shared_ptr<const Problem> problem_;
   /// Left to each call once the machine has learned, so that a step of learning does not pay for
   /// it.
-  std::optional<Landscape> landscape_;
+  std::optional<FlipLandscape> landscape_;
   Learning learning_;
   Epochs epochs_;
 };

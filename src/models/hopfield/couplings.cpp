@@ -165,7 +165,7 @@ SharedCouplings dense_couplings(Matrix<T> weights, Buffer<double> thresholds, bo
 template SharedCouplings dense_couplings(Matrix<float>, Buffer<double>, bool, Matrix<float>);
 template SharedCouplings dense_couplings(Matrix<double>, Buffer<double>, bool, Matrix<double>);
 
-void Couplings::energies(std::int8_t* signs, std::size_t count, double* out) const {
+void HopfieldCouplings::energies(std::int8_t* signs, std::size_t count, double* out) const {
   Scratch scratch;
   auto* kept = scratch.take<std::byte>(count * kept_bytes);
   start(signs, count, kept);
@@ -173,7 +173,7 @@ void Couplings::energies(std::int8_t* signs, std::size_t count, double* out) con
     out[c] = energy({signs + c * units, kept + c * kept_bytes});
 }
 
-void Couplings::flag_unstable(const Patterns& patterns, std::uint8_t* flags) const {
+void HopfieldCouplings::flag_unstable(const Patterns& patterns, std::uint8_t* flags) const {
   Buffer<std::uint32_t> all(units);
   std::iota(all.begin(), all.end(), 0U);
   for_batches(patterns.count(), 1, [&](std::size_t first, std::size_t count) {
@@ -191,7 +191,7 @@ void Couplings::flag_unstable(const Patterns& patterns, std::uint8_t* flags) con
 }
 
 template <class T>
-void Couplings::write_weights(T* out, std::size_t stride) const {
+void HopfieldCouplings::write_weights(T* out, std::size_t stride) const {
   parallel_ranges(units, 16, 30 * static_cast<double>(units) * static_cast<double>(units),
                   [&](std::size_t begin, std::size_t end) {
                     Scratch scratch;
@@ -203,10 +203,10 @@ void Couplings::write_weights(T* out, std::size_t stride) const {
                   });
 }
 
-template void Couplings::write_weights(float*, std::size_t) const;
-template void Couplings::write_weights(double*, std::size_t) const;
+template void HopfieldCouplings::write_weights(float*, std::size_t) const;
+template void HopfieldCouplings::write_weights(double*, std::size_t) const;
 
-void Couplings::for_batches(std::size_t rows, double sweeps,
+void HopfieldCouplings::for_batches(std::size_t rows, double sweeps,
                             FunctionRef<void(std::size_t, std::size_t)> body) const {
   parallel_batches(rows, batch, sweeps * sweep_work, body);
 }

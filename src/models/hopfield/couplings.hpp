@@ -10,12 +10,12 @@ namespace widrow::detail {
 using kernels::Visit;
 using kernels::Walker;
 
-class Couplings {
+class HopfieldCouplings {
  public:
-  Couplings() = default;
-  Couplings(const Couplings&) = delete;
-  Couplings& operator=(const Couplings&) = delete;
-  virtual ~Couplings() = default;
+  HopfieldCouplings() = default;
+  HopfieldCouplings(const HopfieldCouplings&) = delete;
+  HopfieldCouplings& operator=(const HopfieldCouplings&) = delete;
+  virtual ~HopfieldCouplings() = default;
 
   /// Works out what `count` walkers keep, `kept_bytes` apart, from their rows of signs.
   virtual void start(const std::int8_t* signs, std::size_t count, std::byte* kept) const = 0;
@@ -65,7 +65,7 @@ class Couplings {
 
 /// Passes the dynamics on to the kernels for one kind of table.
 template <class Table>
-class CouplingsOn : public Couplings {
+class CouplingsOn : public HopfieldCouplings {
  public:
   [[nodiscard]] std::size_t relax(Walker walker, Visit visit) const final {
     return dynamics().relax(table, walker, visit);
@@ -88,7 +88,7 @@ class CouplingsOn : public Couplings {
   static const auto& dynamics() { return kernels::use<kernels::Dynamics<Table>>(); }
 };
 
-using SharedCouplings = std::shared_ptr<const Couplings>;
+using SharedCouplings = std::shared_ptr<const HopfieldCouplings>;
 
 /// Refuses a square of weights that memory cannot hold.
 void require_weights(std::size_t units, std::size_t bytes_each);

@@ -136,7 +136,7 @@ class Walk {
   }
 
   const Network& network_;
-  const Couplings& couplings_;
+  const HopfieldCouplings& couplings_;
   const HopfieldRecallOptions& options_;
   Recalled& out_;
   std::size_t units_;
@@ -156,7 +156,7 @@ class Walk {
 
 /// Gives each unknown unit, whose sign is 0, the sign of the field that the known ones make; a
 /// tie is off. That field is also the mean of those with all unknown units off, and all on.
-void fill_unknown(const Couplings& couplings, std::int8_t* signs, std::size_t count,
+void fill_unknown(const HopfieldCouplings& couplings, std::int8_t* signs, std::size_t count,
                   std::byte* kept) {
   const std::size_t n = couplings.units;
   Scratch scratch;
@@ -189,7 +189,7 @@ void fill_unknown(const Couplings& couplings, std::int8_t* signs, std::size_t co
 
 Results recall(const Network& network, const View& cues, const View& known,
                const HopfieldRecallOptions& given) {
-  const Couplings& couplings = *network.couplings;
+  const HopfieldCouplings& couplings = *network.couplings;
   const std::size_t n = couplings.units;
   HopfieldRecallOptions options = given;
   options.update = given.update.value_or(network.literal ? Timing::sync : Timing::async);
@@ -232,7 +232,7 @@ Results recall(const Network& network, const View& cues, const View& known,
 }
 
 Array energy(const Network& network, const View& states) {
-  const Couplings& couplings = *network.couplings;
+  const HopfieldCouplings& couplings = *network.couplings;
   const View rows = state_rows(states, couplings.units, "Hopfield");
   Array energies(DType::f64, per_state(states));
   couplings.for_batches(rows.rows(), 0.25, [&](std::size_t first, std::size_t count) {

@@ -45,7 +45,7 @@ void product(const kernels::Product<T>& whole, bool sparse) {
 
 template <class T>
 Layers<T>::Layers(std::size_t n_visible, std::size_t n_hidden)
-    : visible(n_visible), hidden(n_hidden), stride_(Rows<T>::pitch(n_hidden)) {
+    : visible(n_visible), hidden(n_hidden), stride_(PaddedRows<T>::pitch(n_hidden)) {
   require_memory(sizeof(T) * static_cast<double>(visible + 1) * static_cast<double>(stride_),
                  message("an RBM of ", visible, " by ", hidden, " units"), "lower n_hidden");
   visible_bias.resize(padded<T>(visible));
@@ -86,7 +86,7 @@ Layers<T> Layers<T>::upside_down() const {
 }
 
 template <class T>
-void Layers<T>::up(kernels::Strided<T> v, std::size_t rows, const Rows<T>& out) const {
+void Layers<T>::up(kernels::Strided<T> v, std::size_t rows, const PaddedRows<T>& out) const {
   product<T>({.m = rows,
               .n = hidden,
               .k = visible,
@@ -99,7 +99,7 @@ void Layers<T>::up(kernels::Strided<T> v, std::size_t rows, const Rows<T>& out) 
 }
 
 template <class T>
-void Layers<T>::down(kernels::Strided<T> h, std::size_t rows, const Rows<T>& out) const {
+void Layers<T>::down(kernels::Strided<T> h, std::size_t rows, const PaddedRows<T>& out) const {
   // A tile of the transposed weights at a time, used while it is in the nearest cache.
   constexpr std::size_t width = 256 / sizeof(T);
   const bool sparse = worth_skipping(h, rows, hidden, visible);
@@ -129,7 +129,7 @@ void Layers<T>::down(kernels::Strided<T> h, std::size_t rows, const Rows<T>& out
 }
 
 template <class T>
-void Layers<T>::add(const Rows<T>& v, const Rows<T>& h, const T* factors, std::size_t rows) {
+void Layers<T>::add(const PaddedRows<T>& v, const PaddedRows<T>& h, const T* factors, std::size_t rows) {
   product<T>({.m = visible,
               .n = hidden,
               .k = rows,
@@ -187,8 +187,8 @@ double Layers<T>::log_partition() const {
   Buffer<double> parts(states / block);
   parallel_for(parts.size(), 50.0 * static_cast<double>(states * hidden), [&](std::size_t part) {
     Scratch scratch;
-    const Rows<T> v(scratch, block, visible);
-    const Rows<T> net(scratch, block, hidden);
+    const PaddedRows<T> v(scratch, block, visible);
+    const PaddedRows<T> net(scratch, block, hidden);
     auto* terms = scratch.take<double>(block);
     for (std::size_t r = 0; r < block; ++r) {
       for (std::size_t i = 0; i < visible; ++i)

@@ -16,8 +16,8 @@ const kernels::Rbm<T>& rbm_kernels() {
 /// Rows of working memory. They lie an odd number of cache lines apart, so that a column of them
 /// spreads over the cache's sets, and their padding holds zeros.
 template <class T>
-struct Rows {
-  Rows(Scratch& scratch, std::size_t count, std::size_t width)
+struct PaddedRows {
+  PaddedRows(Scratch& scratch, std::size_t count, std::size_t width)
       : stride(pitch(width)), data(scratch.take<T>(count * stride)) {
     for (std::size_t r = 0; r < count; ++r)
       std::fill(data + r * stride + width, data + (r + 1) * stride, 0);
@@ -25,8 +25,8 @@ struct Rows {
   static std::size_t pitch(std::size_t width) { return padded<T>(width) | padded<T>(1); }
 
   T* operator[](std::size_t row) const { return data + row * stride; }
-  [[nodiscard]] Rows from(std::size_t row) const {
-    Rows rest = *this;
+  [[nodiscard]] PaddedRows from(std::size_t row) const {
+    PaddedRows rest = *this;
     rest.data += row * stride;
     return rest;
   }
@@ -56,12 +56,12 @@ class Layers {
   [[nodiscard]] Layers upside_down() const;
 
   /// The hidden units' net inputs, for rows of visible values.
-  void up(kernels::Strided<T> v, std::size_t rows, const Rows<T>& out) const;
+  void up(kernels::Strided<T> v, std::size_t rows, const PaddedRows<T>& out) const;
   /// The visible units' net inputs. The bits are those of `upside_down().up`.
-  void down(kernels::Strided<T> h, std::size_t rows, const Rows<T>& out) const;
+  void down(kernels::Strided<T> h, std::size_t rows, const PaddedRows<T>& out) const;
   /// weights += v' h, and each bias likewise with `factors` in the place of the other layer.
   /// Row r of `h` has already been multiplied by factors[r].
-  void add(const Rows<T>& v, const Rows<T>& h, const T* factors, std::size_t rows);
+  void add(const PaddedRows<T>& v, const PaddedRows<T>& h, const T* factors, std::size_t rows);
 
   /// Of one pattern, from the net inputs that `up` gives for it.
   [[nodiscard]] double free_energy(const T* v, const T* net) const;

@@ -160,8 +160,8 @@ class RbmImpl : public Impl {
  private:
   /// A batch's patterns, followed by as many chains.
   struct Work {
-    Rows<T> v;
-    Rows<T> h;
+    PaddedRows<T> v;
+    PaddedRows<T> h;
     T* factors;
   };
 
@@ -210,8 +210,8 @@ class RbmImpl : public Impl {
   void update(const T* x, std::span<const std::uint32_t> batch, T step, const Work& work) {
     const std::size_t m = batch.size();
     const std::size_t hidden = layers_.hidden;
-    const Rows<T> v = work.v.from(m);
-    const Rows<T> h = work.h.from(m);
+    const PaddedRows<T> v = work.v.from(m);
+    const PaddedRows<T> h = work.h.from(m);
     for (std::size_t r = 0; r < m; ++r) std::copy_n(x + batch[r] * inputs, inputs, work.v[r]);
     const std::size_t carried = options_.persistent ? std::min(m, chains_.size() / hidden) : 0;
     for (std::size_t r = 0; r < carried; ++r) std::copy_n(&chains_[r * hidden], hidden, h[r]);
@@ -247,8 +247,8 @@ class RbmImpl : public Impl {
     const std::size_t count = (rows + step - 1) / step;
     const std::size_t block = std::min<std::size_t>(count, 96);
     Scratch scratch;
-    const Rows<T> h(scratch, block, layers_.hidden);
-    const Rows<T> v(scratch, block, inputs);
+    const PaddedRows<T> h(scratch, block, layers_.hidden);
+    const PaddedRows<T> v(scratch, block, inputs);
     double sum = 0;
     for (std::size_t first = 0; first < count; first += block) {
       poll();
@@ -273,7 +273,7 @@ class RbmImpl : public Impl {
     for_row_blocks<T>(x, "X", work, [&](const T* block, std::size_t first, std::size_t rows) {
       Scratch scratch;
       const T* v = unit_values(block, first, rows, x, "X", coding_, scratch);
-      const Rows<T> net(scratch, rows, layers_.hidden);
+      const PaddedRows<T> net(scratch, rows, layers_.hidden);
       layers_.up({v, inputs}, rows, net);
       for (std::size_t r = 0; r < rows; ++r) body(first + r, v + r * inputs, net[r]);
     });
@@ -294,7 +294,7 @@ class RbmImpl : public Impl {
     const auto work = static_cast<double>(inputs * (layers_.hidden + 30));
     for_row_blocks<T>(z, "X", work, [&](const T* block, std::size_t first, std::size_t rows) {
       Scratch scratch;
-      const Rows<T> net(scratch, rows, inputs);
+      const PaddedRows<T> net(scratch, rows, inputs);
       layers_.down(
           {unit_values(block, first, rows, z, "X", Coding::binary, scratch), layers_.hidden}, rows,
           net);
@@ -347,8 +347,8 @@ class RbmImpl : public Impl {
     parallel_ranges(count, count < 256 ? 16 : 32, work, [&](std::size_t begin, std::size_t end) {
       const std::size_t m = end - begin;
       Scratch scratch;
-      const Rows<T> v(scratch, m, inputs);
-      const Rows<T> h(scratch, m, hidden);
+      const PaddedRows<T> v(scratch, m, inputs);
+      const PaddedRows<T> h(scratch, m, hidden);
       auto* streams = scratch.take<Stream>(m);
       const T* x = given ? unit_values(rows_as<T>(given, name, begin, m, scratch), begin, m, given,
                                        name, coding_, scratch)
