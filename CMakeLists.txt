@@ -24,7 +24,8 @@ include(cmake/Dependencies.cmake)
 add_library(widrow_settings INTERFACE)
 target_include_directories(widrow_settings INTERFACE include src)
 target_compile_options(widrow_settings INTERFACE
-  -ffp-contract=off -fno-fast-math -fno-math-errno -fno-semantic-interposition -Wall -Wextra -Wshadow)
+  -ffp-contract=off -fno-fast-math -fno-math-errno -fno-semantic-interposition -Wall -Wextra -Wshadow
+  $<$<CXX_COMPILER_ID:Clang>:-Wno-undefined-var-template>)  # the kernel tables
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   src/support/*.cpp src/io/*.cpp src/models/*.cpp src/api/*.cpp src/capi/*.cpp)

@@ -21,8 +21,7 @@ function(widrow_add_kernels target)
     target_link_libraries(${target}_${path} PRIVATE widrow_settings xsimd)
     target_compile_definitions(${target}_${path} PRIVATE WIDROW_PATH=${path} WIDROW_PATH_${PATH})
     # Always optimised: an inline function left out of line could be shared with baseline code.
-    target_compile_options(${target}_${path} PRIVATE -O2 -Wno-psabi ${flags_${path}}
-      $<$<CXX_COMPILER_ID:Clang>:-Wno-undefined-var-template>)
+    target_compile_options(${target}_${path} PRIVATE -O2 -Wno-psabi ${flags_${path}})
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:${target}_${path}>)
     target_compile_definitions(${target} PRIVATE WIDROW_HAS_${PATH})
   endforeach()
