@@ -209,8 +209,8 @@ void Learning::prepare(TrainingPatterns& patterns, const BoltzmannOptions& optio
   for (double& share : patterns.shares) share /= static_cast<double>(patterns.rows);
 }
 
-Couplings Learning::first_couplings(const TrainingPatterns& patterns, std::size_t hidden, Coding coding,
-                                    std::uint64_t seed, DType precision) {
+Couplings Learning::first_couplings(const TrainingPatterns& patterns, std::size_t hidden,
+                                    Coding coding, std::uint64_t seed, DType precision) {
   const std::size_t n = patterns.visible + hidden;
   Matrix<double> weights(n + 1, n + 1);
   Buffer<std::uint32_t> on(patterns.visible);

@@ -25,12 +25,12 @@ class Learning {
   /// Checks that the job is possible, and counts the patterns if statistics are exact.
   static void prepare(TrainingPatterns& patterns, const BoltzmannOptions& options);
   /// Biases that fit the visible units' means, and random weights to the hidden ones.
-  static Couplings first_couplings(const TrainingPatterns& patterns, std::size_t hidden, Coding coding,
-                                   std::uint64_t seed, DType precision);
+  static Couplings first_couplings(const TrainingPatterns& patterns, std::size_t hidden,
+                                   Coding coding, std::uint64_t seed, DType precision);
 
   /// Replaces `couplings` after one step. If it throws or diverges, nothing has changed.
-  Epoch step(Couplings& couplings, const TrainingPatterns& patterns, const BoltzmannOptions& options,
-             const Report& report, DType precision);
+  Epoch step(Couplings& couplings, const TrainingPatterns& patterns,
+             const BoltzmannOptions& options, const Report& report, DType precision);
   [[nodiscard]] double error(const Couplings& couplings, const TrainingPatterns& patterns,
                              const BoltzmannOptions& options, const Report& report) const;
 

@@ -207,7 +207,7 @@ template void HopfieldCouplings::write_weights(float*, std::size_t) const;
 template void HopfieldCouplings::write_weights(double*, std::size_t) const;
 
 void HopfieldCouplings::for_batches(std::size_t rows, double sweeps,
-                            FunctionRef<void(std::size_t, std::size_t)> body) const {
+                                    FunctionRef<void(std::size_t, std::size_t)> body) const {
   parallel_batches(rows, batch, sweeps * sweep_work, body);
 }
 

@@ -129,7 +129,8 @@ void Layers<T>::down(kernels::Strided<T> h, std::size_t rows, const PaddedRows<T
 }
 
 template <class T>
-void Layers<T>::add(const PaddedRows<T>& v, const PaddedRows<T>& h, const T* factors, std::size_t rows) {
+void Layers<T>::add(const PaddedRows<T>& v, const PaddedRows<T>& h, const T* factors,
+                    std::size_t rows) {
   product<T>({.m = visible,
               .n = hidden,
               .k = rows,
