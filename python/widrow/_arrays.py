@@ -11,6 +11,12 @@ from ._types import Array
 
 _READ_AS_IS = frozenset(np.dtype(code) for code in ("f4", "f8", "i1", "u1", "i4", "i8", "u8", "?"))
 
+# For each note of a model that lists the columns of a frame, the arrays that must have them.
+_ALIKE = {
+    "input_labels": ("X", "X_val", "probes", "initial_states", "known"),
+    "target_labels": ("y", "y_val"),
+}
+
 
 def position(name: str, index: Any) -> str:
     """``X at row 3, column 2``, as the core words it."""
@@ -72,6 +78,30 @@ def as_array(values: object, name: str) -> Array:
     raise TypeError(f"{name} holds {array.dtype}, not real numbers")
 
 
+def as_finite(values: object, name: str) -> Array:
+    """Finite float64, for the few sums that are made in Python."""
+    array = as_array(values, name).astype(float)
+    if not (finite := np.isfinite(array)).all():
+        index = tuple(np.argwhere(~finite)[0])
+        raise ValueError(f"{position(name, index)} is {array[index]}; every value must be finite")
+    return array
+
+
+def score_weights(values: object, rows: int) -> Array | None:
+    """The `sample_weight` of a score, held to the core's rules for that of a fit."""
+    if values is None:
+        return None
+    weights = as_finite(values, "sample_weight")
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight must have shape ({rows},); got {weights.shape}")
+    if (least := weights.min()) < 0:
+        where = position("sample_weight", [weights.argmin()])
+        raise ValueError(f"{where} is {least}; a weight cannot be negative")
+    if not weights.any():
+        raise ValueError("every sample_weight is zero; at least one must be positive")
+    return weights
+
+
 def column_names(values: object) -> list[str] | None:
     """A data frame's column names, if all of them are text."""
     columns = getattr(values, "columns", None)
@@ -81,7 +111,7 @@ def column_names(values: object) -> list[str] | None:
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
-def expect_columns(values: object, expected: list[str]) -> None:
+def _expect_names(values: object, expected: list[str]) -> None:
     """Refuses a frame whose columns are not those of the fit, in that order."""
     names = column_names(values)
     if names is None or names == expected:
@@ -98,3 +128,36 @@ def expect_columns(values: object, expected: list[str]) -> None:
         lines.append("Feature names must be in the same order as they were in fit.")
     lines.append(f"Expected the columns {expected}; got {names}. Select them in that order.")
     raise ValueError("\n".join(lines))
+
+
+def _labels(values: object) -> list[Any] | None:
+    """A frame's column labels of any type, as JSON can hold them."""
+    columns = getattr(values, "columns", None)
+    return None if columns is None else [c if type(c) is int else str(c) for c in columns]
+
+
+def column_notes(arrays: dict[str, Any]) -> dict[str, Any]:
+    """What a model must remember of the frames of its fit, for `expect_columns`."""
+    notes = {note: _labels(arrays.get(names[0])) for note, names in _ALIKE.items()}
+    if (names := column_names(arrays.get("X"))) is not None:
+        notes |= {"columns": names, "input_labels": None}
+    return {note: labels for note, labels in notes.items() if labels is not None}
+
+
+def expect_columns(arrays: dict[str, Any], notes: dict[str, Any]) -> None:
+    """Refuses frames that would be misread, since the core goes by position.
+
+    Text names of X must be those of the fit. Other labels may differ, as those of two slices of
+    one frame do, but may not be the same ones in another order.
+    """
+    if "columns" in notes:
+        _expect_names(arrays.get("X"), notes["columns"])
+        notes = {**notes, "input_labels": notes["columns"]}
+    for note, names in _ALIKE.items():
+        for name in names if note in notes else ():
+            labels, expected = _labels(arrays.get(name)), notes[note]
+            if labels and labels != expected and set(labels) == set(expected):
+                raise ValueError(
+                    f"{name} has its columns in another order than the fit had. Expected the "
+                    f"columns {expected}; got {labels}. Select them in that order."
+                )

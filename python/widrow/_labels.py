@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import refuse_masked
+from ._arrays import as_array, as_finite, refuse_masked
 from ._types import Array
 
 _EXACT_IN_FLOAT32 = 2**24
@@ -39,8 +39,20 @@ def as_labels(values: object, name: str) -> Array:
         if len(items) and not isinstance(items[0], str | bytes):
             labels = np.array(items.tolist())
     if labels.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported: {name} holds complex labels")
+        return as_array(labels, name)  # which refuses them by row
     return labels
+
+
+def expect_comparable(y: Array, predicted: Array) -> None:
+    """Refuses labels that could equal no prediction, and so would all count as mistakes."""
+    if y.dtype.kind == "f":
+        as_finite(y, "y")
+    given, known = (
+        "text" if isinstance(v, str) else "bytes" if isinstance(v, bytes) else "numbers"
+        for v in (y[0], predicted[0])
+    )
+    if given != known:
+        raise ValueError(f"y holds {given}, but this model's classes are {known}")
 
 
 def _numbered(labels: Array, classes: Array, name: str) -> Array:

@@ -151,9 +151,9 @@ class Model(Estimator):
     def _fit(self, arrays: dict[str, Any], epochs: int | None = None, **notes: Any) -> Self:
         """Starts afresh on the named arrays. If they are refused, the model stays as it was."""
         core = self._new()
-        if (columns := _arrays.column_names(arrays.get("X"))) is not None:
-            notes["columns"] = columns
+        notes |= _arrays.column_notes(arrays)
         if notes:
+            _arrays.expect_columns(arrays, notes)
             core.set_notes(json.dumps(notes))
         names = ("_model", "_quick", "_notes", "_changed")
         before = {name: self.__dict__[name] for name in names if name in self.__dict__}
@@ -172,7 +172,7 @@ class Model(Estimator):
             raise ValueError(f"epochs must be None or a whole number of at least 0; got {epochs}")
         if self._model is None:
             return self._fit(arrays, epochs, **notes)
-        self._check_columns(arrays.get("X"))
+        self._check_columns(arrays)
         self._train(self._synced(), arrays, epochs)
         return self
 
@@ -192,14 +192,14 @@ class Model(Estimator):
         self._adopt(core)
         return self
 
-    def _check_columns(self, X: object) -> None:
-        if "columns" in self._notes:
-            _arrays.expect_columns(X, self._notes["columns"])
+    def _check_columns(self, arrays: dict[str, Any]) -> None:
+        if self._notes:
+            _arrays.expect_columns(arrays, self._notes)
 
     def _call(self, operation: str, arrays: dict[str, Any], **arguments: Any) -> dict[str, Array]:
         """Runs one of the core's operations. Arrays that are None are left out."""
         core = self._in_use()
-        self._check_columns(arrays.get("X"))
+        self._check_columns(arrays)
         return core.call(operation, arrays, _options.to_json(arguments))
 
     def _in_use(self) -> _core.Model:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ._arrays import refuse_masked
+
 
 def _plain(value: Any, name: str) -> Any:
     if value is None or type(value) in (bool, int, str):
@@ -19,6 +21,7 @@ def _plain(value: Any, name: str) -> Any:
     if isinstance(value, list | tuple | range):
         return [_plain(item, name) for item in value]
     if hasattr(value, "__array__"):
+        refuse_masked(value, name)
         array = np.asarray(value)
         return _plain((array.astype(float) if array.dtype.kind == "f" else array).tolist(), name)
     if hasattr(value, "bit_generator") or hasattr(value, "randint"):

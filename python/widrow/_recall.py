@@ -125,7 +125,7 @@ class Memory(Model):
         arguments: dict[str, Any],
     ) -> dict[str, Array]:
         core = self._in_use()
-        self._check_columns(cues)
+        self._check_columns({"X": cues, "known": known})
         X = _arrays.as_array(cues, "X")
         mask = None if known is None else _arrays.as_array(known, "known")
         by_row = mask is not None and mask.shape == X.shape

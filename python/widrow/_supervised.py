@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _labels
-from ._arrays import as_array
+from ._arrays import as_finite, score_weights
 from ._estimator import Routed
 from ._exportable import Exportable
 from ._extras import require
@@ -48,13 +48,15 @@ class Regressor(Supervised):
         """The coefficient of determination R², averaged over the outputs."""
         predicted = self.predict(X)
         predicted = predicted.reshape(len(predicted), -1)
-        targets = as_array(y, "y").astype(float)
+        self._check_columns({"y": y})
+        targets = np.ascontiguousarray(as_finite(y, "y"))
         targets = targets[:, None] if targets.ndim == 1 else targets
         if targets.shape != predicted.shape:
             raise ValueError(f"y has shape {targets.shape}; the predictions {predicted.shape}")
+        weights = score_weights(sample_weight, len(targets))
 
         def mean(values: Array) -> Any:
-            return np.average(values, axis=0, weights=sample_weight)  # type: ignore[arg-type]
+            return np.average(values, axis=0, weights=weights)
 
         error, spread = mean((targets - predicted) ** 2), mean((targets - mean(targets)) ** 2)
         lost = np.divide(error, spread, out=(error != 0) * 1.0, where=spread != 0)
@@ -110,7 +112,9 @@ class Classifier(Exportable, Routed):
         predicted, labels = self.predict(X), _labels.as_labels(y, "y")
         if labels.shape != predicted.shape:
             raise ValueError(f"y has {len(labels)} rows, but X has {len(predicted)}")
-        return float(np.average(predicted == labels, weights=sample_weight))  # type: ignore[arg-type]
+        _labels.expect_comparable(labels, predicted)
+        weights = score_weights(sample_weight, len(labels))
+        return float(np.average(predicted == labels, weights=weights))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
