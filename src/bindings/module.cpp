@@ -4,6 +4,7 @@
 #include <widrow/model.hpp>
 
 #include "bindings/arrays.hpp"
+#include "bindings/gil.hpp"
 
 namespace widrow::bindings {
 namespace {
@@ -23,9 +24,10 @@ void raise_in_python(const Error& error) {
 
 /// Lets Python's signal handlers run, so that Ctrl-C throws out of the core.
 bool check_signals() {
-  const py::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-  return false;
+  return NoGil::suspend_for([] {
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    return false;
+  });
 }
 
 /// `on_epoch` is borrowed, and may be None.
@@ -33,16 +35,17 @@ Hooks hooks_for(py::handle on_epoch = py::none()) {
   Hooks hooks{.should_stop = check_signals};
   if (on_epoch.is_none()) return hooks;
   hooks.on_epoch = [on_epoch](const Progress& progress) {
-    const py::gil_scoped_acquire gil;
-    return static_cast<bool>(
-        py::bool_(on_epoch(progress.epoch, progress.error, progress.learning_rate)));
+    return NoGil::suspend_for([&] {
+      return static_cast<bool>(
+          py::bool_(on_epoch(progress.epoch, progress.error, progress.learning_rate)));
+    });
   };
   return hooks;
 }
 
 template <class Work>
 auto without_gil(const Work& work) {
-  const py::gil_scoped_release released;
+  const NoGil released;
   return work();
 }
 
@@ -144,7 +147,7 @@ PYBIND11_MODULE(_core, module) {
         }
       });
 
-  const py::call_guard<py::gil_scoped_release> no_gil;
+  const py::call_guard<NoGil> no_gil;
   py::class_<Model>(module, "Model")
       .def(py::init<std::string_view, std::string_view>())
       .def_static("load", &Model::load, no_gil)
