@@ -55,6 +55,25 @@ Buffer<T> free_parameters(const Layout<T>& layout, const MLPOptions& options) {
   return free;
 }
 
+/// A target that never varies has no spread to shrink the first, random responses by, so they
+/// would stay as errors in proportion to its size. With zero weights it is met exactly.
+template <class T>
+void silence_constant_outputs(const Layout<T>& layout, const Examples<T>& examples,
+                              const Buffer<T>& means, T* array) {
+  const kernels::Layer& layer = layout.last();
+  for (std::size_t j = 0; j < means.size(); ++j) {
+    const auto varies = [&](std::size_t row) {
+      return examples.y[row * examples.outputs + j] != means[j] &&
+             (examples.weights == nullptr || examples.weights[row] > 0);
+    };
+    std::size_t row = 0;
+    while (row < examples.rows && !varies(row)) ++row;
+    if (row < examples.rows) continue;
+    for (std::size_t i = 0; i < layer.inputs; ++i) array[Layout<T>::place(layer, j, i)] = 0;
+    array[layer.bias + j] = 0;
+  }
+}
+
 }  // namespace
 
 template <class T>
@@ -124,6 +143,7 @@ void Mlp<T>::prepare(Material<T>& material) {
       }
       values[at] = static_cast<T>(range * (2 * stream.uniform() - 1));
     });
+    silence_constant_outputs(layout, examples, y_scaler.offset(), values.data());
     remove_connections();
     this->adopt_shape(examples.inputs, examples.outputs, examples.flat);
   }
