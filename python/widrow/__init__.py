@@ -1,6 +1,8 @@
 """The classical neural networks: fast, reproducible to the bit, and never silently wrong."""
 
-from . import plot
+import importlib
+from typing import TYPE_CHECKING
+
 from ._about import get_cmake_dir, get_include, get_library_dir, info
 from ._core import version as _version
 from ._errors import ConvergenceWarning, DivergenceError, NotFittedError
@@ -17,6 +19,17 @@ from .perceptron import Perceptron, PerceptronClassifier
 from .population import Population
 from .rbf import RBFClassifier, RBFNetwork
 from .rbm import RBM
+
+if TYPE_CHECKING:
+    from . import plot
+else:
+
+    def __getattr__(name):
+        """``widrow.plot`` is loaded when it is first used."""
+        if name != "plot":
+            raise AttributeError(f"module 'widrow' has no attribute {name!r}")
+        return importlib.import_module(".plot", __name__)
+
 
 __version__ = _version()
 
