@@ -109,6 +109,9 @@ def test_a_repr_shows_the_options_that_differ_from_the_defaults():
     assert repr(wr.MLP((8, 2), tol=None, callback=print)) == (
         "MLP(hidden=(8, 2), tol=None, callback=print)"
     )
+    assert repr(wr.MLP((9,), learning_rate=[0.5] * 99, random_state=np.random.default_rng())) == (
+        "MLP(hidden=(9,), learning_rate=list of 99, random_state=Generator(PCG64))"
+    )
     sweep = wr.Population(wr.MLP(3), vary={"momentum": np.zeros(500)})
     assert repr(sweep) == (
         "Population(network=MLP(hidden=3), vary={'momentum': array of shape (500,)})"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-import reprlib
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,14 +15,20 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
+_MOST_SHOWN = 6
+
+
 def _brief(value: object) -> str:
-    if isinstance(value, Estimator):
-        return repr(value)
-    if isinstance(value, np.ndarray) and value.size > 6:
+    if isinstance(value, np.ndarray) and value.size > _MOST_SHOWN:
         return f"array of shape {value.shape}"
+    if isinstance(value, list | tuple):
+        if len(value) > _MOST_SHOWN:
+            return f"{type(value).__name__} of {len(value)}"
+        items = ", ".join(map(_brief, value))
+        return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key!r}: {_brief(item)}" for key, item in value.items()) + "}"
-    return getattr(value, "__name__", None) or reprlib.repr(value)
+    return getattr(value, "__name__", None) or re.sub(r" at 0x\w+|\n *", "", repr(value))
 
 
 class Estimator:

@@ -32,6 +32,9 @@ class Gradients(NamedTuple):
     #: The same after further training against an S-, for each distance of S- from S+.
     shifted: dict[float, Array]
 
+    def __repr__(self) -> str:
+        return f"Gradients({len(self.by_position)} networks, S- at {list(self.shifted)})"
+
 
 def stimuli(position: ArrayLike = 0, intensity: ArrayLike = _INTENSITY) -> Array:
     """A bump on a flat background of 21 inputs: a row for each position or intensity."""
