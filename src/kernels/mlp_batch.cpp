@@ -72,25 +72,42 @@ WIDROW_INLINE void activate_output(const Layer& layer, T* row) {
 }
 
 template <class T>
+WIDROW_INLINE void unpad(const T* row, size_t n, T* to) {
+  if (n == 1) {
+    *to = *row;
+  } else {
+    for_vectors<T>(n, [=](size_t i, auto part) { part.store(to + i, load(row + i)); });
+  }
+}
+
+template <class T>
 WIDROW_FLAT void respond(const Network& net, Block<T> units, size_t rows, bool raw, T* y) {
   const Layer& layer = net.layers[net.depth - 1];
   const size_t n = layer.outputs;
   const bool joint = layer.unit == Unit::softmax;
   T* row = rows_of(units, layer);
   for (size_t r = 0; r < rows; ++r, row += layer.pitch) {
-    if (!raw && (joint || rows == 1)) activate_output(layer, row);
-    if (n == 1) {
-      y[r] = *row;
-    } else {
-      for_vectors<T>(n, [=](size_t i, auto part) { part.store(y + r * n + i, load(row + i)); });
-    }
+    if (!raw && joint) activate_output(layer, row);
+    unpad(row, n, y + r * n);
   }
-  if (raw || joint || rows == 1) return;
+  if (raw || joint) return;
   // Packed, the outputs of several rows share a vector.
   with_unit(layer.unit, [&]<class F>(F) {
     for_vectors<T>(rows * n,
                    [=](size_t i, auto part) { part.store(y + i, F::of(part.load(y + i))); });
   });
+}
+
+template <class T>
+WIDROW_FLAT void answer(const Network& net, const T* parameters, const T* x, T* units, bool raw, T* y) {
+  const Layer* layer = net.layers;
+  for (const Layer* last = layer + net.depth - 1;; x = units, units += layer++->pitch) {
+    layer_sums(*layer, parameters, x, units);
+    if (layer == last) break;
+    activate_row(*layer, units);
+  }
+  if (!raw) activate_output(*layer, units);
+  unpad(units, layer->outputs, y);
 }
 
 template <class T>
@@ -177,7 +194,7 @@ void accumulate(const Network& net, const T* x, Block<T> units, Block<T> signals
 }
 
 template <class T>
-constexpr Mlp<T> mlp{gather<T>, forward<T>,  respond<T>,   judge<T>,
+constexpr Mlp<T> mlp{gather<T>, forward<T>,  respond<T>, answer<T>, judge<T>,
                      seed<T>,   backward<T>, accumulate<T>};
 
 }  // namespace

@@ -69,6 +69,16 @@ Results Supervised<T>::map_rows(const View& x, const Shape& shape, double work,
 
 template <class T>
 void Supervised<T>::predict(const View& x, void* y) const {
+  // A simulation's call, straight through. Anything amiss is left for the usual way to report.
+  if (x.rows() == 1 && x.dtype() == dtype_of<T>() && x.strides()[1] == sizeof(T) &&
+      reinterpret_cast<std::uintptr_t>(x.data()) % sizeof(T) == 0) {
+    const auto* row = static_cast<const T*>(x.data());
+    auto* out = static_cast<T*>(y);
+    if (dense<T>().all_finite(row, inputs)) {
+      predict_rows(row, out, 1);
+      if (outputs == 1 ? std::isfinite(*out) : dense<T>().all_finite(out, outputs)) return;
+    }
+  }
   map_rows(x, static_cast<T*>(y), prediction_shape(1)[1], row_work(),
            [this](const T* block, T* out, std::size_t rows) { predict_rows(block, out, rows); });
 }

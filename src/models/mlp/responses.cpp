@@ -47,8 +47,17 @@ kernels::Block<T> Mlp<T>::forward(const T* x, std::size_t rows, Scratch& scratch
 
 template <class T>
 void Mlp<T>::respond(const T* x, T* y, std::size_t rows, bool raw) const {
-  Scratch scratch;
-  mlp<T>().respond(layout.network(), forward(x, rows, scratch), rows, raw, y);
+  constexpr std::size_t on_stack = 1024;
+  if (rows == 1 && layout.first().input_pitch + layout.units() <= on_stack) {
+    alignas(64) std::array<T, on_stack> room;  // NOLINT(*-member-init)
+    const bool gathered = x_scaler || layout.first().by_output;
+    T* scaled = room.data() + layout.units();
+    if (gathered) mlp<T>().gather(layout.first(), columns_of(x, x_scaler), nullptr, 1, scaled);
+    mlp<T>().answer(layout.network(), parameters(), gathered ? scaled : x, room.data(), raw, y);
+  } else {
+    Scratch scratch;
+    mlp<T>().respond(layout.network(), forward(x, rows, scratch), rows, raw, y);
+  }
   if (y_scaler) y_scaler.undo(y, rows);
 }
 
