@@ -1,70 +1,87 @@
-"""Runs the benchmarks whose names match a pattern: ``python -m benchmarks PATTERN``."""
+"""Times widrow beside its peers, and prints the ratios worst first."""
 
 import argparse
-import importlib
+import json
 import os
-import re
-import time
-from collections.abc import Callable
+import pkgutil
+import secrets
+import subprocess
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import widrow as wr
 
-def best_time(work: Callable[[], Any], seconds: float) -> tuple[float, Any]:
-    """The least time of one call, after a first that warms up, and the result."""
-    result = work()
-    best, repeats, end = float("inf"), 1, time.perf_counter() + seconds
-    while best == float("inf") or time.perf_counter() < end:
-        start = time.perf_counter()
-        for _ in range(repeats):
-            work()
-        taken = time.perf_counter() - start
-        best = min(best, taken / repeats)
-        repeats *= 4 if taken < 2e-3 else 1
-    return best, result
+from . import families, report
+from .race import SIZES
+
+FAMILIES = [module.name for module in pkgutil.iter_modules(families.__path__)]
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("family", nargs="?", choices=FAMILIES, help="by default, all")
+    add("match", nargs="?", default="", help="a regular expression for the benchmarks' names")
+    add("--quick", action="store_true", help="one drawn setting for each operation; no targets")
+    add("--only", choices=["targets", "survey"])
+    add("--sizes", nargs="+", choices=SIZES, default=SIZES)
+    add("--dtypes", nargs="+", default=["float32", "float64"])
+    add("--threads", nargs="+", type=int, help="by default 1 and 2, or 1 for one family")
+    add("--simd", nargs="+", help="by default each vector path, or the widest for one family")
+    add("--no-native", dest="native", action="store_false", help="leave out C++ and C")
+    add("--no-convert", dest="convert", action="store_false", help="leave out column-major inputs")
+    add("--seconds", type=float, default=0.1, help="spent on each contestant")
+    add("--seed", type=int, default=secrets.randbelow(10_000))
+    add("--data", help="the folder of orl_faces.npz and gset/")
+    add("--save", type=Path, help="add the rows to this file of JSON lines")
+    args = parser.parse_args()
+    paths = wr.info()["simd_available"]
+    brief = args.quick or args.family
+    args.simd = args.simd or (paths[-1:] if brief else paths[1:] or paths)
+    args.threads = args.threads or ([1] if brief else [1, 2])
+    if args.quick:
+        args.only, args.seconds = args.only or "survey", args.seconds / 3
+    return args
+
+
+def rows_of(args: argparse.Namespace, family: str, simd: str, threads: int) -> Iterator[Any]:
+    """Peers size their thread pools when they load, so each setting gets a process."""
+    settings = vars(args) | {"family": family, "threads": threads, "save": None}
+    pools = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS")
+    environment = os.environ | dict.fromkeys(pools, str(threads)) | {"WIDROW_SIMD": simd}
+    for handicap in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        environment.pop(handicap, None)
+    cpus = sorted(os.sched_getaffinity(0))[:threads]
+    with subprocess.Popen(
+        [sys.executable, "-m", "benchmarks.measure", json.dumps(settings)],
+        env=environment,
+        stdout=subprocess.PIPE,
+        preexec_fn=lambda: os.sched_setaffinity(0, cpus),
+    ) as worker:
+        yield from map(json.loads, worker.stdout)
+    if worker.returncode != 0:
+        sys.exit(f"the benchmarks of {family} failed")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("family", help="a module of benchmarks/families")
-    parser.add_argument("pattern", nargs="?", default="")
-    parser.add_argument("--sizes", nargs="+", default=["tiny", "middling", "large"])
-    parser.add_argument("--dtypes", nargs="+", default=["float32", "float64"])
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=0.15)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--awkward", action="store_true")
-    parser.add_argument("--data", type=Path)
-    args = parser.parse_args()
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
-    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = str(args.threads)
-
-    import numpy as np
-
-    from .race import BENCHMARKS, Setting, Skip
-
-    importlib.import_module(f"benchmarks.families.{args.family}")
-    for benchmark in (b for b in BENCHMARKS if re.search(args.pattern, b.name)):
-        grid = [(size, dtype) for size in args.sizes for dtype in args.dtypes]
-        for size, dtype in [("middling", "float32")] if benchmark.target else grid:
-            rng = np.random.default_rng(args.seed)
-            setting = Setting(
-                rng, size, np.dtype(dtype).type, args.awkward, args.threads, args.data
-            )
-            try:
-                race = benchmark.build(setting)
-            except Skip:
-                continue
-            ours, result = best_time(race.ours, args.seconds)
-            line = f"{benchmark.name} {race.shape} {'' if benchmark.target else dtype}"
-            line += f": {ours / race.count * 1e6:.4g} us/{race.unit}"
-            for name, work in race.peers.items():
-                theirs, expected = best_time(work, args.seconds)
-                ratio = theirs / race.peer_counts.get(name, race.count) / (ours / race.count)
-                line += (
-                    f" | {name} {ratio:.2f}x{'' if race.agree(result, expected) else ' DISAGREES'}"
+    args, rows = parse(), []
+    print(f"seed {args.seed}", file=sys.stderr)
+    for family in [args.family] if args.family else FAMILIES:
+        for simd, threads in ((simd, threads) for simd in args.simd for threads in args.threads):
+            for row in rows_of(args, family, simd, threads):
+                print(
+                    report.line(row), file=sys.stderr if not args.family else sys.stdout, flush=True
                 )
-            print(line + (f" (target {benchmark.target})" if benchmark.target else ""), flush=True)
+                rows += [] if "skipped" in row else [row]
+                if args.save and "skipped" not in row:
+                    with args.save.open("a") as file:
+                        print(json.dumps(row), file=file)
+    if not args.family:
+        print(*map(report.line, sorted(rows, key=report.standing)), sep="\n")
+    if any(row["disagrees"] for row in rows):
+        sys.exit("some results disagree with a peer's")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .race import Skip
+from . import replay
+from .race import NativePeer, Skip
 
 _INCREMENTAL, _LINEAR_ERROR, _SIGMOID = 0, 0, 3
 _ROWS = ctypes.POINTER(ctypes.POINTER(ctypes.c_float))
@@ -61,3 +62,20 @@ def online(
         return predict
 
     return epoch
+
+
+def one_row(weights: list[np.ndarray], biases: list[np.ndarray], x: np.ndarray) -> NativePeer:
+    """``fann_run`` on the given weights."""
+    fann, net = network([x.shape[1], *map(len, biases)])
+    first = 0  # FANN numbers its neurons layer by layer, with a bias neuron last in each
+    for layer in (np.c_[w, b] for w, b in zip(weights, biases, strict=True)):
+        above = first + layer.shape[1]
+        for (j, i), weight in np.ndenumerate(layer):
+            fann.fann_set_weight(net, first + i, above + j, ctypes.c_float(weight))
+        first = above
+    return NativePeer(
+        lambda: fann.fann_run(net, x.ctypes)[: len(biases[-1])],
+        lambda repeats: replay.library().replay_peer(
+            fann.fann_run, net, x.ctypes, ctypes.c_size_t(repeats)
+        ),
+    )

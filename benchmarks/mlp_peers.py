@@ -56,7 +56,7 @@ def jax_trainer(model: wr.MLP, X: np.ndarray, y: np.ndarray) -> Callable[[], Pre
     epoch = jax.jit(jax_epoch(jax, model.learning_rate, model.momentum))
     if model.batch_size != 1:
         X, y = (a.reshape(-1, model.batch_size, a.shape[1]) for a in (X, y))
-    arguments = jax.device_put((layers_of(model), X, y))
+    arguments = jax.block_until_ready(jax.device_put((layers_of(model), X, y)))
 
     def train() -> Predict:
         layers = jax.block_until_ready(epoch(*arguments))

@@ -50,6 +50,19 @@ class Race:
     unit: str = "call"
     # For a peer that is given less of the work, because all of it would take too long.
     peer_counts: Mapping[str, float] = field(default_factory=dict)
+    # The interface whose time the ratio is for: "Python", "C++" or "C".
+    interface: str = "Python"
+
+
+@dataclass(frozen=True)
+class NativePeer:
+    """A peer that is timed in a C loop: `loop(repeats)`. Calling it gives its result."""
+
+    result: Callable[[], Any]
+    loop: Callable[[int], object]
+
+    def __call__(self) -> Any:
+        return self.result()
 
 
 @dataclass(frozen=True)

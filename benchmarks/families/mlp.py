@@ -8,6 +8,7 @@ import numpy as np
 import widrow as wr
 
 from .. import fann, mlp_peers
+from ..datasets import fashion_mnist
 from ..mlp_peers import layers_of, numpy_predict
 from ..race import Race, Setting, close, survey, target
 
@@ -36,7 +37,8 @@ def as_accurate(X: np.ndarray, y: np.ndarray) -> Callable[[Any, Any], bool]:
     def error(predict: mlp_peers.Predict) -> float:
         return float(np.mean((np.reshape(predict(X[:500]), y[:500].shape) - y[:500]) ** 2))
 
-    return lambda ours, theirs: error(ours) <= 1.15 * error(theirs)
+    # Some peers start from other weights, which decides the last thousandth of the variance.
+    return lambda ours, theirs: error(ours) <= 1.15 * error(theirs) + 0.002 * float(np.var(y))
 
 
 def epoch(s: Setting, sizes: Sequence[int], rows: int, peers: str, **options: Any) -> Race:
@@ -93,6 +95,36 @@ def one_row(s: Setting) -> Race:
         return 1 / (1 + np.exp(-((1 / (1 + np.exp(-(X @ w + b)))) @ z + c)))
 
     return Race(lambda: model.predict(X), {"NumPy": bare}, close(1e-12), "20-10-1")
+
+
+@target("one row from C", 2)
+def one_row_from_c(s: Setting) -> Race:
+    X, y = task(s, 1, (20, 10, 1))
+    model = untrained(X, y, (20, 10, 1))
+    peers = {"FANN": fann.one_row(model.weights_, model.biases_, X)}
+    return Race(lambda: model.predict(X), peers, close(1e-5), "20-10-1", interface="C")
+
+
+@target("online back-propagation, Fashion-MNIST", 3)
+def fashion(s: Setting) -> Race:
+    """One epoch, shuffled for widrow and in the given order for the peers."""
+    X, labels = fashion_mnist("train")
+    y = np.eye(10, dtype=np.float32)[labels]
+    model = wr.MLP(hidden=(128,), learning_rate=0.1, max_epochs=1, tol=None, random_state=0)
+    few = len(X) // 10
+    peers = {
+        "JAX": mlp_peers.jax_trainer(model.partial_fit(X, y, epochs=0), X, y),
+        "FANN": fann.online((784, 128, 10), X[:few], y[:few], 0.1),
+    }
+    return Race(
+        lambda: model.fit(X, y).predict,
+        peers,
+        as_accurate(X, y),
+        "784-128-10",
+        len(X),
+        "pattern",
+        {"FANN": few},
+    )
 
 
 @survey("MLP.fit, online")
@@ -195,3 +227,42 @@ survey("MLP.hidden_activations")(
         s, lambda m, X: m.hidden_activations(X)[0], lambda p, X: numpy_predict(p[:1], X)
     )
 )
+
+
+def on_a_table(s: Setting, kind: str) -> Race:
+    """All defaults: widrow on the raw table, scikit-learn on the scaled one."""
+    from sklearn import neural_network, preprocessing
+
+    rows, inputs = s.pick(31, 150, 400), s.pick(3, 11, 31)
+    tidy = preprocessing.scale(s.rng.normal(size=(rows + 500, inputs)))
+    y = preprocessing.scale(tidy[:, 0] * tidy[:, 1] + tidy[:, 2] + s.rng.normal(0, 0.2, len(tidy)))
+    y = y if kind == "MLPRegressor" else np.digitize(y, [-0.5, 0.5])
+    raw, tidy = s.given(100 + tidy * np.geomspace(0.1, 100, inputs)), s.given(tidy)
+    model, peer = (getattr(library, kind)(random_state=0) for library in (wr, neural_network))
+    return Race(
+        lambda: model.fit(raw[:rows], y[:rows]),
+        {"scikit-learn": lambda: mlp_peers.fit_quietly(peer, tidy[:rows], y[:rows])},
+        lambda a, b: a.score(raw[rows:], y[rows:]) >= b.score(tidy[rows:], y[rows:]) - 0.05,
+        f"{rows} rows, {inputs} inputs",
+    )
+
+
+survey("MLPClassifier.fit, defaults")(lambda s: on_a_table(s, "MLPClassifier"))
+survey("MLPRegressor.fit, defaults")(lambda s: on_a_table(s, "MLPRegressor"))
+
+
+@survey("MLPClassifier.predict_proba")
+def probabilities(s: Setting) -> Race:
+    sizes = (*drawn(s)[:2], s.pick(3, 5, 11))
+    X, _ = task(s, s.pick(11, 1000, 3000), sizes)
+    labels = np.arange(len(X)) % sizes[2]
+    model = wr.MLPClassifier(sizes[1], scale=False, max_epochs=1).fit(X, labels)
+    (w, b), (z, c) = layers_of(model)
+
+    def plain() -> np.ndarray:
+        sums = np.maximum(X @ w + b, 0) @ z + c
+        powers = np.exp(sums - sums.max(axis=1, keepdims=True))
+        return powers / powers.sum(axis=1, keepdims=True)
+
+    shape = f"{len(X)} rows, {named(sizes)}"
+    return Race(lambda: model.predict_proba(X), {"NumPy": plain}, close(1e-4), shape)
