@@ -167,13 +167,14 @@ def test_xor_is_learned_from_99_of_100_seeds():
     assert sum(np.abs(model.predict(X) - y).max() < 0.1 for model in models) >= 99
 
 
-def test_two_spirals_are_learned():
+@pytest.mark.parametrize("seed", range(3))
+def test_two_spirals_are_learned(seed):
     turn = np.arange(97)
     radius, angle = 6.5 * (104 - turn) / 104, turn * np.pi / 16
     arm = np.c_[radius * np.sin(angle), radius * np.cos(angle)]
     X, y = np.r_[arm, -arm], np.repeat([0, 1], 97)
-    options = {"activation": "tanh", "loss": "cross_entropy", "solver": "lbfgs"}
-    model = wr.MLP((30, 30), random_state=0, **options).fit(X, y)
+    options = {"activation": "tanh", "loss": "cross_entropy", "solver": "adam", "batch_size": 32}
+    model = wr.MLP((30, 30), tol=0.003, random_state=seed, **options).fit(X, y)
     np.testing.assert_array_equal(model.predict(X).round(), y)
 
 

@@ -48,7 +48,7 @@ struct BasicMLPOptions {
   /// For rprop, the first size of each weight's step. lbfgs and evolve have none.
   LearningRate learning_rate = Auto::automatic;
   /// std::nullopt is the whole set.
-  std::optional<std::size_t> batch_size = paper ? 1 : 192;
+  std::optional<std::size_t> batch_size = paper ? 1 : 64;
   double momentum = 0;
   bool nesterov = false;
   double beta1 = 0.9;
@@ -63,16 +63,18 @@ struct BasicMLPOptions {
   std::size_t n_mutants = 1;
   /// Adjusts the mutation size so that about one generation in five improves.
   bool adapt_mutation = false;
-  /// First weights are uniform on (-r, r); by default r = sqrt(6 / (inputs + outputs)).
+  /// First weights are uniform on (-r, r); by default r = max(sqrt(6 / (inputs + outputs)), 1 /
+  /// inputs).
   std::optional<double> init_range{};
   /// For each layer from the first, the connections that keep their weight, and those held at 0.
   std::optional<std::vector<std::optional<Connections>>> fixed{};
   std::optional<std::vector<std::optional<Connections>>> removed{};
   /// The share of the rows held out for `patience` to watch. The best weights are restored.
   double validation_fraction = 0;
-  std::size_t max_epochs = paper ? 10000 : 200;
+  /// std::nullopt allows for 1.2 million patterns, within 10 to 500 epochs.
+  std::optional<std::size_t> max_epochs = paper ? std::optional<std::size_t>(10000) : std::nullopt;
   std::optional<double> tol = paper ? std::optional(1e-3) : std::nullopt;
-  std::optional<std::size_t> patience = paper ? std::nullopt : std::optional<std::size_t>(10);
+  std::optional<std::size_t> patience = paper ? std::nullopt : std::optional<std::size_t>(20);
   bool shuffle = true;
   bool bias = true;
   /// Scales the inputs, and the targets of linear outputs. Errors are then in the scaled units.

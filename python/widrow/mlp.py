@@ -140,7 +140,8 @@ class MLP(_Mapping, kind="MLP"):
         For "evolve": the chance that a weight mutates, the deviation of the change, the mutants
         of a generation, and whether the deviation adjusts itself.
     init_range : float or None
-        First weights are uniform on (-r, r); by default r = sqrt(6 / (inputs + outputs)).
+        First weights are uniform on (-r, r); by default r is sqrt(6 / (inputs + outputs)), and
+        at least 1 / inputs.
     fixed, removed : for each layer, a boolean mask shaped as its weights, or None
         Connections that keep their weight, and connections held at zero. Setting `removed` on a
         fitted model lesions it.
@@ -148,7 +149,8 @@ class MLP(_Mapping, kind="MLP"):
         The share of rows held out for `patience` to watch. The best weights are restored.
     max_epochs, tol, patience
         Training stops when the mean squared error, or mean cross-entropy, is at most `tol`, or
-        after `patience` epochs without progress.
+        after `patience` epochs without progress. ``max_epochs=None`` allows for 1.2 million
+        patterns, within 10 to 500 epochs.
     shuffle, bias, scale, random_state, n_threads, callback, verbose
         As for every model.
 
@@ -191,7 +193,7 @@ class MLP(_Mapping, kind="MLP"):
         fixed: Masks = None,
         removed: Masks = None,
         validation_fraction: float = 0.0,
-        max_epochs: int = 10000,
+        max_epochs: int | None = 10000,
         tol: float | None = 0.001,
         patience: int | None = None,
         shuffle: bool = True,
@@ -249,7 +251,7 @@ class MLPRegressor(_Mapping, kind="MLPRegressor"):
         loss: Loss = "squared",
         solver: Solver = "adam",
         learning_rate: LearningRate = "auto",
-        batch_size: int | None = 192,
+        batch_size: int | None = 64,
         momentum: float = 0.0,
         nesterov: bool = False,
         beta1: float = 0.9,
@@ -264,9 +266,9 @@ class MLPRegressor(_Mapping, kind="MLPRegressor"):
         fixed: Masks = None,
         removed: Masks = None,
         validation_fraction: float = 0.0,
-        max_epochs: int = 200,
+        max_epochs: int | None = None,
         tol: float | None = None,
-        patience: int | None = 10,
+        patience: int | None = 20,
         shuffle: bool = True,
         bias: bool = True,
         scale: bool = True,
@@ -305,7 +307,7 @@ class MLPClassifier(_Layers, Classifier, kind="MLPClassifier"):
         loss: Loss = "cross_entropy",
         solver: Solver = "adam",
         learning_rate: LearningRate = "auto",
-        batch_size: int | None = 192,
+        batch_size: int | None = 64,
         momentum: float = 0.0,
         nesterov: bool = False,
         beta1: float = 0.9,
@@ -320,9 +322,9 @@ class MLPClassifier(_Layers, Classifier, kind="MLPClassifier"):
         fixed: Masks = None,
         removed: Masks = None,
         validation_fraction: float = 0.0,
-        max_epochs: int = 200,
+        max_epochs: int | None = None,
         tol: float | None = None,
-        patience: int | None = 10,
+        patience: int | None = 20,
         shuffle: bool = True,
         bias: bool = True,
         scale: bool = True,

@@ -138,8 +138,11 @@ void Mlp<T>::prepare(Material<T>& material) {
     double range = 0;
     layout.for_each([&](std::size_t at, const kernels::Layer& layer) {
       if (std::exchange(current, &layer) != &layer) {
+        // Glorot and Bengio's range, widened for very few inputs, whose units would all start
+        // alike.
+        const auto fan_in = static_cast<double>(layer.inputs);
         range = options.init_range.value_or(
-            std::sqrt(6 / static_cast<double>(layer.inputs + layer.outputs)));
+            std::max(std::sqrt(6 / (fan_in + static_cast<double>(layer.outputs))), 1 / fan_in));
       }
       values[at] = static_cast<T>(range * (2 * stream.uniform() - 1));
     });
@@ -197,8 +200,9 @@ kernels::Lesson<T> Mlp<T>::lesson(const Examples<T>& examples) const {
           static_cast<T>(1 / basis.mean_weight)};
 }
 
-/// For "sgd", "auto" keeps a step from overshooting. One step moves an output's sum by about
-/// the rate times the squared length of what feeds it, and the output unit's slope damps that.
+/// For "adam", "auto" falls with the steps taken, so it suits few rows and many alike. For "sgd" it
+/// keeps a step from overshooting. One step moves an output's sum by about the rate times the
+/// squared length of what feeds it, and the output unit's slope damps that.
 template <class T>
 double Mlp<T>::rate() const {
   using kernels::Unit;
@@ -207,7 +211,11 @@ double Mlp<T>::rate() const {
     return rate_at(options.learning_rate, this->report.epochs, 0);
   }
   if (options.solver == Solver::rprop) return 0.01;
-  if (options.solver == Solver::adam) return 2e-3;
+  if (options.solver == Solver::adam) {
+    // Only many rows need a low rate to average their noise; few need to keep moving.
+    const double least = std::clamp(6 / basis.total_weight, 1e-4, 2e-3);
+    return std::max(least, 5e-3 / (1 + static_cast<double>(steps) / 1000));
+  }
   const bool layered = layout.layers().size() > 1;
   const double slope = layered && layout.first().unit == Unit::logistic ? 0.25 : 1;
   const double feed = 1 + slope * slope * basis.input_power +
@@ -217,13 +225,24 @@ double Mlp<T>::rate() const {
   return std::min(0.5, reach / feed) * (1 - options.momentum);
 }
 
-/// "auto" is a Gaussian prior on the weights: it fades as the data grow, and as the noise that
-/// the squared error of the last epoch stands for falls.
+/// "auto" is a Gaussian prior on the weights, so it fades as the rows grow. Under a squared error
+/// it also scales with the noise, for which the last epoch's error stands, and with the inputs:
+/// few inputs leave little room to fit noise, and need large weights to fit detail.
 template <class T>
 double Mlp<T>::decay() const {
   if (const double* given = std::get_if<double>(&options.weight_decay)) return *given;
   if (basis.total_weight == 0) return 0;
-  return 1 / basis.total_weight;
+  if (options.loss == Loss::cross_entropy) return 1 / basis.total_weight;
+  const auto width = static_cast<double>(this->inputs);
+  const double noise =
+      this->report.errors.empty() ? 1 : std::clamp(this->report.errors.back(), 1e-12, 1.0);
+  return std::min(0.03 * width * width * width, 30.0) * noise / basis.total_weight;
+}
+
+template <class T>
+StoppingRule Mlp<T>::stopping(std::size_t rows) const {
+  const std::size_t enough = std::clamp<std::size_t>(1'200'000 / rows, 10, 500);
+  return {options.max_epochs.value_or(enough), options.tol, options.patience};
 }
 
 template class Mlp<float>;

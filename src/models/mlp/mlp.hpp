@@ -59,6 +59,7 @@ class Mlp : public Supervised<T> {
   /// For the coming epoch, with "auto" resolved.
   [[nodiscard]] double rate() const;
   [[nodiscard]] double decay() const;
+  [[nodiscard]] StoppingRule stopping(std::size_t rows) const;
   [[nodiscard]] std::string advice(const Examples<T>& examples) const;
 
   MLPOptions options;

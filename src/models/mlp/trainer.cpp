@@ -92,8 +92,9 @@ void run(Mlp<T>& net, const Material<T>& material, const Rows<T>& training,
       net.steps = steps;
     };
     try {
+      const double rate = net.rate();
       const double error = method.epoch();
-      if (!material.ran_away(error) && sound()) return {error, net.rate(), best.observe()};
+      if (!material.ran_away(error) && sound()) return {error, rate, best.observe()};
     } catch (...) {
       if (!sound()) undo();
       throw;
@@ -111,7 +112,7 @@ void run(Mlp<T>& net, const Material<T>& material, const Rows<T>& training,
   };
   net.epochs.run(
       net.report, {session.epochs, on_epoch, session.watched, session.resumed},
-      StoppingRule::of(net.options), epoch,
+      net.stopping(material.examples.rows), epoch,
       [&] { return best.current() ? error_on(net, training) : not_finite; },
       [&] { return net.advice(material.examples); });
 }

@@ -117,7 +117,7 @@ class Crowd {
                  .left = std::min(epochs_, runner.left),
                  .weight = runner.material->mean_weight() / net.basis.mean_weight *
                            static_cast<double>(data.rows),
-                 .rule = StoppingRule::of(options),
+                 .rule = net.stopping(data.rows),
                  .steady = constant && std::holds_alternative<double>(options.weight_decay)};
     set_rate(k);
   }

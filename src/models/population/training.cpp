@@ -155,7 +155,7 @@ void PopulationImpl<T>::conclude(bool aimed, FunctionRef<std::string(std::size_t
   summarise();
   const auto missed = [&](const Member& m) {
     const MLPOptions& options = m.net.options;
-    return aimed && options.tol && options.max_epochs > 0 && m.net.report.stop == Stop::budget &&
+    return aimed && options.tol && options.max_epochs != 0 && m.net.report.stop == Stop::budget &&
            !m.diverged;
   };
   if (const auto first = std::ranges::find_if(members_, missed); first != members_.end()) {
@@ -204,7 +204,7 @@ void PopulationImpl<T>::train(const Inputs& data, const Session& session) {
   for (Runner<T>& runner : runners) {
     runner.net->prepare(*runner.material);
     if (!fitted && (&runner - runners.data()) % 256 == 255) poll();
-    runner.left = Epochs::begin(runner.net->report, session, StoppingRule::of(runner.net->options));
+    runner.left = Epochs::begin(runner.net->report, session, runner.net->stopping(examples.rows));
   }
   inputs = examples.inputs;
   fitted = true;
