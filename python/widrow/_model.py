@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import json
 import operator
 import os
@@ -23,6 +24,12 @@ if TYPE_CHECKING:
 
 _CLASSES: dict[str, type[Model]] = {}
 _PYTHON_OPTIONS = ("callback", "verbose")
+
+
+@functools.lru_cache(maxsize=16)
+def _unfitted(kind: str, options: str) -> _core.Model:
+    """Reading options takes longer than a small fit, and copying a model does not."""
+    return _core.Model(kind, options)
 
 
 class Model(Estimator):
@@ -124,15 +131,17 @@ class Model(Estimator):
         return model
 
     def _new(self) -> _core.Model:
-        return _core.Model(self._kind, _options.to_json(self._core_options()))
+        defaults = self._default_options()
+        given = {k: v for k, v in self._core_options().items() if v is not defaults.get(k, self)}
+        return _unfitted(self._kind, _options.to_json(given)).copy()
 
     def _adopt(self, core: _core.Model, changed: frozenset[str] = frozenset()) -> None:
         try:
-            notes = dict(json.loads(core.notes()))
+            notes = dict(json.loads(text)) if (text := core.notes()) else {}
         except (TypeError, ValueError):  # a C or C++ program may keep any text there
             notes = {}
-        self.__dict__.update(_model=core, _quick=core.quick_predict(), _notes=notes)
-        self.__dict__["_changed"] = changed
+        quick = core.quick_predict()
+        self.__dict__.update(_model=core, _quick=quick, _notes=notes, _changed=changed)
 
     def _fitted(self) -> _core.Model:
         if self._model is None:

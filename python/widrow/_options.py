@@ -1,5 +1,6 @@
 """Python option values to the JSON that the core reads. The core checks them."""
 
+import functools
 import json
 import math
 from collections.abc import Mapping
@@ -8,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from ._arrays import refuse_masked
+
+_SCALARS = frozenset((type(None), bool, int, float, str))
 
 
 def _plain(value: Any, name: str) -> Any:
@@ -29,8 +32,16 @@ def _plain(value: Any, name: str) -> Any:
     raise TypeError(f"{name} cannot be {value!r}; options are numbers, text, lists and mappings")
 
 
+@functools.lru_cache(maxsize=128, typed=True)
+def _scalars_to_json(names: tuple[str, ...], *values: Any) -> str:
+    return json.dumps(_plain(dict(zip(names, values, strict=True)), ""))
+
+
 def to_json(options: Mapping[str, Any]) -> str:
-    return json.dumps(_plain(options, "")) if options else "{}"
+    # A loop of small calls passes the same few scalars, and would spend most of its time here.
+    if _SCALARS.issuperset(map(type, options.values())):
+        return _scalars_to_json(tuple(options), *options.values()) if options else "{}"
+    return json.dumps(_plain(options, ""))
 
 
 def from_json(text: str) -> dict[str, Any]:

@@ -67,14 +67,19 @@ void Model::State::adopt_options(std::string options) {
   const Json document(options, "options");
   contents.threads = document.root().member("n_threads").integer().value_or(0);
   contents.random_state = document.root().member("random_state").integer();
+  contents.blanks = std::make_shared<Blanks>();
   contents.options = std::move(options);
 }
 
 std::unique_ptr<Impl> Model::State::make(DType dtype) const {
+  auto& blank = contents.blanks->models.at(dtype == DType::f32 ? 0 : 1);
+  if (const Impl* made = blank.load()) return made->clone();
   std::unique_ptr<Impl> fresh = contents.kind->make(dtype);
   fresh->kind = contents.kind->name;
   fresh->configure(contents.options);
-  return fresh;
+  const Impl* none = nullptr;
+  return blank.compare_exchange_strong(none, fresh.get()) ? fresh.release()->clone()
+                                                          : std::move(fresh);
 }
 
 void Model::State::restart(const View& first, FunctionRef<void()> fill) {

@@ -60,7 +60,8 @@ void Model::State::predict(const View& x, std::span<T> y, const Hooks& hooks) co
   const Reading reading(*this);
   const CallScope scope(contents.threads, hooks.should_stop);
   const Impl& model = fitted();
-  if (x.rank() != 2 || x.rows() != 1 || x.columns() != model.inputs) expect_width(x, "X", model.inputs, model.kind);
+  if (x.rank() != 2 || x.rows() != 1 || x.columns() != model.inputs)
+    expect_width(x, "X", model.inputs, model.kind);
   const Shape shape = model.prediction_shape(x.rows());
   if (y.size() != (shape.rank() <= 2 ? shape[0] * shape[1] : shape.size())) {
     refuse("y has room for ", y.size(), " values, but the prediction has shape ", shape);

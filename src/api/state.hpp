@@ -13,6 +13,18 @@ namespace widrow {
 inline const Hooks no_hooks;
 
 struct Model::State {
+  /// A configured, unfitted model of each precision, made when first needed and shared by copies.
+  struct Blanks {
+    std::array<std::atomic<const detail::Impl*>, 2> models{};
+
+    Blanks() = default;
+    Blanks(const Blanks&) = delete;
+    Blanks& operator=(const Blanks&) = delete;
+    ~Blanks() {
+      for (const auto& model : models) delete model.load();
+    }
+  };
+
   /// Everything that a copy or a file carries.
   struct Contents {
     const detail::Kind* kind = nullptr;
@@ -22,6 +34,7 @@ struct Model::State {
     /// Taken from `options`.
     std::size_t threads = 0;
     std::optional<std::uint64_t> random_state;
+    std::shared_ptr<Blanks> blanks;
   };
 
   Contents contents;

@@ -10,8 +10,8 @@ using namespace widrow::capi;
 namespace {
 
 template <class T>
-View view(const T* values, const char* name, const Shape& shape) {
-  return {shape.size() == 0 ? values : given(values, name), shape};
+[[gnu::always_inline]] inline View view(const T* values, const char* name, const Shape& shape) {
+  return {values != nullptr || shape.size() == 0 ? values : given(values, name), shape};
 }
 
 /// One output is a vector, as labels must be, and none is an array left out.

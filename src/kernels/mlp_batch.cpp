@@ -99,7 +99,8 @@ WIDROW_FLAT void respond(const Network& net, Block<T> units, size_t rows, bool r
 }
 
 template <class T>
-WIDROW_FLAT void answer(const Network& net, const T* parameters, const T* x, T* units, bool raw, T* y) {
+WIDROW_FLAT void answer(const Network& net, const T* parameters, const T* x, T* units, bool raw,
+                        T* y) {
   const Layer* layer = net.layers;
   for (const Layer* last = layer + net.depth - 1;; x = units, units += layer++->pitch) {
     layer_sums(*layer, parameters, x, units);
@@ -194,8 +195,8 @@ void accumulate(const Network& net, const T* x, Block<T> units, Block<T> signals
 }
 
 template <class T>
-constexpr Mlp<T> mlp{gather<T>, forward<T>,  respond<T>, answer<T>, judge<T>,
-                     seed<T>,   backward<T>, accumulate<T>};
+constexpr Mlp<T> mlp{gather<T>, forward<T>, respond<T>,  answer<T>,
+                     judge<T>,  seed<T>,    backward<T>, accumulate<T>};
 
 }  // namespace
 

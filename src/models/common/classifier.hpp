@@ -66,8 +66,8 @@ class Classifier : public Net {
   }
 
   void assign(const Inputs& arrays, std::string_view arguments) override {
-    Impl::assign(arrays,
-                 arguments);  // NOLINT(bugprone-parent-virtual-call): weights name no labels
+    // NOLINTNEXTLINE(bugprone-parent-virtual-call): weights name no labels
+    Impl::assign(arrays, arguments);
   }
 
   void persist(Archive& archive) override {
