@@ -174,7 +174,7 @@ def test_two_spirals_are_learned(seed):
     arm = np.c_[radius * np.sin(angle), radius * np.cos(angle)]
     X, y = np.r_[arm, -arm], np.repeat([0, 1], 97)
     options = {"activation": "tanh", "loss": "cross_entropy", "solver": "adam", "batch_size": 32}
-    model = wr.MLP((30, 30), tol=0.003, random_state=seed, **options).fit(X, y)
+    model = wr.MLP((30, 30), tol=0.003, max_epochs=40_000, random_state=seed, **options).fit(X, y)
     np.testing.assert_array_equal(model.predict(X).round(), y)
 
 
