@@ -167,13 +167,17 @@ class Model(Estimator):
         names = ("_model", "_quick", "_notes", "_changed")
         before = {name: self.__dict__[name] for name in names if name in self.__dict__}
         try:
-            self._adopt(core)
+            # Other threads go on with the old model, unless a callback must see the new one.
+            if self.callback is not None or self.verbose:
+                self._adopt(core)
             self._train(core, arrays, epochs)
         finally:
             if not core.fitted():
                 for name in names:
                     self.__dict__.pop(name, None)
                 self.__dict__.update(before)
+            elif self._model is not core:
+                self._adopt(core)
         return self
 
     def _partial_fit(self, arrays: dict[str, Any], epochs: int | None, **notes: Any) -> Self:

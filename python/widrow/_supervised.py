@@ -100,8 +100,12 @@ class Classifier(Exportable, Routed):
 
     def predict(self, X: ArrayLike) -> Array:
         """The label of each row of `X`."""
+        notes = self.__dict__.get("_notes", {})
         codes = self._quick(X)
-        return _labels.decode(self._apply("predict", X) if codes is None else codes, self._notes)
+        codes = self._apply("predict", X) if codes is None else codes
+        if notes is not self._notes and notes != self._notes:
+            return self.predict(X)  # another thread has refitted it, to other labels
+        return _labels.decode(codes, notes)
 
     def decision_function(self, X: ArrayLike) -> Array:
         """A score for each class; for two classes one score, above 0 for the second."""
