@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdio>
 #include <limits>
+#include <numbers>
 
 #include "check.hpp"
 #include "probe.hpp"
@@ -65,6 +66,16 @@ T at(Map<T> map, T x) {
   return x;
 }
 
+/// By the series of atanh, since Bochs's x87 logarithm is too coarse to judge a double by.
+long double series_log(long double x) {
+  const int exponent = std::ilogb(x * 1.5L);
+  const long double fraction = std::ldexp(x, -exponent);
+  const long double s = (fraction - 1) / (fraction + 1);
+  long double sum = 0;
+  for (int odd = 35; odd > 0; odd -= 2) sum = sum * s * s + 2.0L / odd;
+  return exponent * std::numbers::ln2_v<long double> + s * sum;
+}
+
 template <class T>
 void check_accuracy(double widest) {
   const std::vector<T> x = at_all_scales<T>(-widest, widest);
@@ -80,7 +91,7 @@ void check_accuracy(double widest) {
     positive[i] =
         std::ldexp(positive[i], least + static_cast<int>(i / 2) % (Limits::max_exponent - least));
   }
-  CHECK(worst_ulp(dense<T>().log, positive, [](auto v) { return std::log(v); }) <= 1.5);
+  CHECK(worst_ulp(dense<T>().log, positive, series_log) <= 1.5);
 }
 
 template <class T>
