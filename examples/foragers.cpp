@@ -41,7 +41,9 @@ class Forager {
 
 int main() try {
   std::vector<Forager> foragers;
-  for (std::uint64_t seed = 0; seed < 20; ++seed) foragers.emplace_back(seed);
+  constexpr std::size_t flock = 20;
+  foragers.reserve(flock);
+  for (std::uint64_t seed = 0; seed < flock; ++seed) foragers.emplace_back(seed);
   std::mt19937 world(1994);  // NOLINT(bugprone-random-generator-seed): a repeatable season
   const auto chance = [&] { return static_cast<float>(world() >> 8) * 0x1p-24F; };
 

@@ -27,10 +27,14 @@ std::optional<widrow::Failure> failure_of(const Body& body) {
 
 }  // namespace check
 
-#define TEST(name)                                          \
-  static void name();                                       \
-  static const bool name##_added = check::add(#name, name); \
-  static void name()
+#define TEST(name)                                        \
+  namespace {                                             \
+  struct name {                                           \
+    static void run();                                    \
+  };                                                      \
+  const bool name##_added = check::add(#name, name::run); \
+  }                                                       \
+  void name::run()
 
 #define CHECK(...) ((__VA_ARGS__) ? void() : check::fail(__FILE__, __LINE__, #__VA_ARGS__))
 

@@ -151,6 +151,7 @@ TEST(the_floating_point_mode_is_neither_used_nor_changed) {
 // Under LC_ALL=de_DE.UTF-8, as in CI, the C library writes a decimal comma too.
 TEST(the_locale_is_neither_used_nor_changed) {
   struct Continental : std::numpunct<char> {
+   protected:
     char do_decimal_point() const override { return ','; }
     char do_thousands_sep() const override { return '.'; }
     std::string do_grouping() const override { return "\3"; }
@@ -180,8 +181,7 @@ TEST(no_exception_escapes_the_c_interface) {
   widrow_model* model = nullptr;
   CHECK(widrow_create(R"({"model": "Perceptron"})", &model) == WIDROW_OK);
   widrow_set_epoch_callback(
-      model, [](void*, size_t, double, double) -> int { throw 1; },
-      nullptr);  // NOLINT(bugprone-std-exception-baseclass)
+      model, [](void*, size_t, double, double) -> int { throw std::logic_error("no"); }, nullptr);
   CHECK(widrow_fit_f64(model, corners.data(), either.data(), 4, 2, 1) == WIDROW_INTERNAL);
   const std::string here = widrow_last_error();
   std::jthread([] {
