@@ -148,18 +148,16 @@ def associators():
     yield linear("batch", {"rule": "batch"}, read("weights"))
     yield linear("threads", {"rule": "batch"}, size=(700, 131), large=True)
 
+    def auto(rule, *calls, **options):
+        name, options = f"auto-associator, {rule}", {"rule": rule, **options}
+        return case(name, "AutoAssociator", options, *calls, lapack=True)
+
     patterns, cues = real("X", 21, 83), real("X", 7, 83, seed=7)
-    recall = call("recall", cues)
-    for rule in ("widrow_hoff", "batch"):
-        options = {"rule": rule}
-        yield case(
-            f"auto-associator, {rule}", "AutoAssociator", options, *training(patterns), recall
-        )
-    fit = call("fit", patterns)
-    yield case("auto-associator, hebb", "AutoAssociator", {"rule": "hebb"}, fit, recall)
-    uses = recall, call("transform", cues), read("eigenvalues")
-    options = {"rule": "pinv", "n_components": 9}
-    yield case("auto-associator, pinv", "AutoAssociator", options, fit, *uses, lapack=True)
+    fit, recall = call("fit", patterns), call("recall", cues)
+    yield auto("widrow_hoff", *training(patterns), recall)
+    yield auto("batch", *training(patterns), recall)
+    yield auto("hebb", fit, recall)
+    yield auto("pinv", fit, recall, call("transform", cues), read("eigenvalues"), n_components=9)
 
 
 def memories():

@@ -65,7 +65,7 @@ def behaviour(model, data):
         return zlib.crc32(b"".join(array.tobytes() for array in arrays))
 
     found = [state()]
-    if learns_on(model):
+    if learns_on(model) and not isinstance(model, wr.AutoAssociator):  # it goes through LAPACK
         model.partial_fit(*data)
         found.append(state())
     return found
