@@ -13,7 +13,7 @@ _READ_AS_IS = frozenset(np.dtype(code) for code in ("f4", "f8", "i1", "u1", "i4"
 
 # For each note of a model that lists the columns of a frame, the arrays that must have them.
 _ALIKE = {
-    "input_labels": ("X", "X_val", "probes", "initial_states", "known"),
+    "input_labels": ("X", "X_val", "probes", "initial_states", "known", "centers"),
     "target_labels": ("y", "y_val"),
 }
 
@@ -130,9 +130,9 @@ def _expect_names(values: object, expected: list[str]) -> None:
     raise ValueError("\n".join(lines))
 
 
-def _labels(values: object) -> list[Any] | None:
+def _labels(values: object, axis: str = "columns") -> list[Any] | None:
     """A frame's column labels of any type, as JSON can hold them."""
-    columns = getattr(values, "columns", None)
+    columns = getattr(values, axis, None)
     return None if columns is None else [c if type(c) is int else str(c) for c in columns]
 
 
@@ -155,7 +155,10 @@ def expect_columns(arrays: dict[str, Any], notes: dict[str, Any]) -> None:
         notes = {**notes, "input_labels": notes["columns"]}
     for note, names in _ALIKE.items():
         for name in names if note in notes else ():
-            labels, expected = _labels(arrays.get(name)), notes[note]
+            given, expected = arrays.get(name), notes[note]
+            # A Series of inputs is one row of a frame.
+            is_row = name in ("X", "initial_states", "known") and hasattr(given, "to_frame")
+            labels = _labels(given, "index" if is_row else "columns")
             if labels and labels != expected and set(labels) == set(expected):
                 raise ValueError(
                     f"{name} has its columns in another order than the fit had. Expected the "

@@ -162,7 +162,7 @@ class Model(Estimator):
         core = self._new()
         notes |= _arrays.column_notes(arrays)
         if notes:
-            _arrays.expect_columns(arrays, notes)
+            _arrays.expect_columns(vars(self) | arrays, notes)
             core.set_notes(json.dumps(notes))
         names = ("_model", "_quick", "_notes", "_changed")
         before = {name: self.__dict__[name] for name in names if name in self.__dict__}

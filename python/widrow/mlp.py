@@ -21,6 +21,11 @@ Solver: TypeAlias = Literal["sgd", "adam", "rprop", "lbfgs", "evolve"]
 Masks: TypeAlias = "Sequence[ArrayLike | None] | None"
 
 
+class _Copies(list[Array]):
+    def __setitem__(self, index: Any, value: Any) -> None:
+        raise TypeError("these are copies of the layers; set parameters_, or use MLP.from_weights")
+
+
 class _Layers(Model):
     """What the three classes can tell of their layers."""
 
@@ -36,7 +41,7 @@ class _Layers(Model):
         return self._apply("jacobian", X)
 
     def _each_layer(self, stem: str) -> list[Array]:
-        return [self._array(n) for n in self._fitted().array_names() if n.startswith(stem)]
+        return _Copies(self._array(n) for n in self._fitted().array_names() if n.startswith(stem))
 
     @property
     def weights_(self) -> list[Array]:
