@@ -16,12 +16,16 @@ Buffer<double> column_means(const T* x, std::size_t rows, std::size_t columns, c
                             const Term& term) {
   Buffer<double> sums(columns);
   double total = 0;
+  const std::size_t rows_a_poll = 1 + (std::size_t{1} << 18) / columns;
+  std::size_t until_poll = rows_a_poll;
   for (std::size_t i = 0; i < rows; ++i, x += columns) {
     const double weight = weights != nullptr ? weights[i] : 1;
     if (weight == 0) continue;
     total += weight;
     for (std::size_t j = 0; j < columns; ++j) sums[j] += weight * term(x[j], j);
-    if (i % 4096 == 4095) poll();
+    if (--until_poll > 0) continue;
+    until_poll = rows_a_poll;
+    poll();
   }
   for (double& sum : sums) sum /= total;
   return sums;
@@ -51,8 +55,10 @@ void Scaler<T>::fit(const T* x, std::size_t rows, std::size_t columns, const T* 
     const double deviation = std::sqrt(variance[j]);
     const bool constant = deviation <= std::numeric_limits<T>::epsilon() * size / 2;
     factor[j] = static_cast<T>(1 / (constant ? std::max(size, 1.0) : deviation));
-    if (!std::isnormal(factor[j])) {
-      refuse("column ", j, " spreads by ", deviation,
+    // Below this the squares underflow, and a column that varies would pass for a constant one.
+    const double first = std::max<double>(size, std::abs(x[j]));
+    if (!std::isnormal(factor[j]) || (constant && first > 0 && first < 1e-150)) {
+      refuse("column ", j, " holds values such as ", x[j],
              ", too far from 1 to be scaled; change its units");
     }
   }

@@ -3,6 +3,41 @@
 #include <cmath>
 
 namespace widrow::detail {
+namespace {
+
+/// Refuses targets whose variation float32 rounds away, such as timestamps: no fit could find it.
+void expect_resolved(const View& y, const float* rounded) {
+  constexpr double most_lost = 1e-3;  // of the variance
+  Scratch scratch;
+  const double* exact = values_as<double>(y, "y", scratch);
+  const std::size_t width = y.columns();
+  const auto rows = static_cast<double>(y.rows());
+  struct Sums {
+    double shift = 0, squares = 0, lost = 0;
+  };
+  Buffer<Sums> columns(width);
+  for (std::size_t i = 0; i < y.rows() * width; i += width) {
+    for (std::size_t j = 0; j < width; ++j) {
+      const double shift = exact[i + j] - exact[j];
+      // The rounding that all rows share only moves the mean.
+      const double error = shift - (static_cast<double>(rounded[i + j]) - rounded[j]);
+      columns[j] = {columns[j].shift + shift, columns[j].squares + shift * shift,
+                    columns[j].lost + error * error};
+    }
+  }
+  for (std::size_t j = 0; j < width; ++j) {
+    const auto [shift, squares, lost] = columns[j];
+    const double deviation = std::sqrt(squares / rows - shift * shift / rows / rows);
+    // A spread within float64's own rounding is a constant.
+    if (deviation > 1e-14 * std::abs(exact[j]) && lost / rows > most_lost * deviation * deviation) {
+      refuse("column ", j, " of y varies by ", deviation, " about ", exact[j],
+             ", too finely for the float32 model that a float32 X makes; pass X as float64, or "
+             "subtract the mean of y");
+    }
+  }
+}
+
+}  // namespace
 
 template <class T>
 Examples<T> Supervised<T>::read_examples(const Inputs& data, const View& y,
@@ -13,8 +48,13 @@ Examples<T> Supervised<T>::read_examples(const Inputs& data, const View& y,
   if (fitted && y.columns() != outputs) {
     refuse("y has ", y.columns(), " columns, but this ", kind, " has ", outputs, " outputs");
   }
-  return {.x = values_as<T>(x, "X", scratch),
-          .y = values_as<T>(y, "y", scratch),
+  const T* given = values_as<T>(x, "X", scratch);
+  const T* targets = values_as<T>(y, "y", scratch);
+  if constexpr (std::is_same_v<T, float>) {
+    if (!fitted && y.dtype() != DType::f32 && size_of(y.dtype()) > 1) expect_resolved(y, targets);
+  }
+  return {.x = given,
+          .y = targets,
           .weights = sample_weights<T>(data, x.rows(), scratch),
           .rows = x.rows(),
           .inputs = x.columns(),
