@@ -5,14 +5,27 @@
 
 #include "models/common/checks.hpp"
 #include "support/errors.hpp"
+#include "support/threads.hpp"
 
 namespace widrow::detail {
 namespace {
 
+constexpr std::size_t rows_a_poll = 65536;
+
+/// Sorts a block at a time with the labels found so far, so that Ctrl-C waits for no long sort.
 Buffer<double> distinct(const View& labels, std::string_view name) {
-  Buffer<double> values = buffer_of<double>(labels, name);
-  std::ranges::sort(values);
-  values.erase(std::unique(values.begin(), values.end()), values.end());
+  Scratch scratch;
+  const double* next = values_as<double>(labels, name, scratch);
+  const double* end = next + labels.shape().size();
+  Buffer<double> values;
+  while (next != end) {
+    const auto count = std::min<std::size_t>(end - next, rows_a_poll + values.size());
+    values.insert(values.end(), next, next + count);
+    next += count;
+    std::ranges::sort(values);
+    values.erase(std::unique(values.begin(), values.end()), values.end());
+    if (next != end) poll();
+  }
   values.shrink_to_fit();
   return values;
 }
@@ -52,8 +65,8 @@ View Labels::targets(const View& y, Scratch& scratch) const {
   const double* labels = values_as<double>(y, "y", scratch);
   const Shape shape = outputs() == 1 ? Shape{y.rows()} : Shape{y.rows(), outputs()};
   T* targets = scratch.take<T>(shape.size());
-  std::fill_n(targets, shape.size(), T{0});
   for (std::size_t i = 0; i < y.rows(); ++i) {
+    if (i % 1024 == 1023) poll();
     const auto found = std::ranges::lower_bound(classes_, labels[i]);
     if (found == classes_.end() || *found != labels[i]) {
       refuse("y at row ", i, " holds a label that is not among this model's ", classes_.size(),
@@ -63,6 +76,7 @@ View Labels::targets(const View& y, Scratch& scratch) const {
     if (outputs() == 1) {
       targets[i] = static_cast<T>(index);
     } else {
+      std::fill_n(targets + i * outputs(), outputs(), T{0});
       targets[i * outputs() + index] = 1;
     }
   }

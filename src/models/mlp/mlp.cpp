@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "models/mlp/trainer.hpp"
+#include "support/threads.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -136,6 +137,7 @@ void Mlp<T>::prepare(Material<T>& material) {
     Stream stream(this->report.seed, weights_index);
     const kernels::Layer* current = nullptr;
     double range = 0;
+    std::size_t drawn = 0;
     layout.for_each([&](std::size_t at, const kernels::Layer& layer) {
       if (std::exchange(current, &layer) != &layer) {
         // Glorot and Bengio's range, widened for very few inputs, whose units would all start
@@ -144,6 +146,7 @@ void Mlp<T>::prepare(Material<T>& material) {
         range = options.init_range.value_or(
             std::max(std::sqrt(6 / (fan_in + static_cast<double>(layer.outputs))), 1 / fan_in));
       }
+      if (++drawn % 65536 == 0) poll();
       values[at] = static_cast<T>(range * (2 * stream.uniform() - 1));
     });
     silence_constant_outputs(layout, examples, y_scaler.offset(), values.data());
@@ -152,7 +155,11 @@ void Mlp<T>::prepare(Material<T>& material) {
   }
   if (basis.total_weight == 0) {
     basis.mean_weight = material.mean_weight();
-    basis.total_weight = basis.mean_weight * static_cast<double>(examples.rows);
+    // Weights that are shares, not counts, must not pass for a tiny sample, which decays hard.
+    const T* weights = examples.weights;
+    const auto absent = weights != nullptr ? std::count(weights, weights + examples.rows, T{0}) : 0;
+    const auto rows = static_cast<double>(examples.rows);
+    basis.total_weight = std::max(basis.mean_weight * rows, rows - static_cast<double>(absent));
   }
   if (basis.input_power < 0 && options.solver == Solver::sgd &&
       std::holds_alternative<Auto>(options.learning_rate)) {

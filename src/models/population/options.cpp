@@ -1,4 +1,5 @@
 #include "models/population/options.hpp"
+#include "support/threads.hpp"
 
 namespace widrow {
 
@@ -59,6 +60,7 @@ std::vector<MLPOptions> member_options(const PopulationOptions& options, std::ui
   std::vector<MLPOptions> members(size, options.network);
   const Json changes;
   for (std::size_t k = 0; k < size; ++k) {
+    if (k % 1024 == 1023) poll();
     members[k].random_state.reset();
     for (const auto& [name, values] : lists) changes.root().member(name).set(values[k]);
     try {

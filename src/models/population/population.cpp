@@ -57,6 +57,7 @@ auto PopulationImpl<T>::fresh_members() const -> std::vector<Member> {
   std::vector<MLPOptions> each = member_options(options_, report.seed);
   std::vector<Member> members(each.size());
   for (std::size_t k = 0; k < each.size(); ++k) {
+    if (k % 1024 == 1023) poll();
     Mlp<T>& net = members[k].net;
     net.kind = "MLP";
     net.report.seed = each[k].random_state.value_or(0);
