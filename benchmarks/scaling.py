@@ -1,0 +1,245 @@
+"""Time and memory at a usual size and at ten times it: ``python -m benchmarks.scaling [PATTERN]``.
+
+Each call runs in a fresh process, on one thread. Memory is the peak that the call adds to the
+process, its result included. "Deaf" is the longest that Ctrl-C would wait, at the larger size.
+It reads /proc, so it needs Linux.
+"""
+
+import argparse
+import ctypes
+import multiprocessing
+import os
+import re
+import signal
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import widrow as wr
+
+FEW_EPOCHS = {"max_epochs": 2, "tol": None, "random_state": 0}
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    size: int
+    # The powers of the size in the time and in the memory that the job itself needs.
+    powers: tuple[int, int]
+    prepare: Callable[[int], Callable[[], object]]
+
+
+def noise(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, "f4")
+
+
+def signs(*shape):
+    return np.where(noise(*shape) < 0, np.int8(-1), np.int8(1))
+
+
+def table(rows, inputs=50):
+    X = noise(rows, inputs)
+    return X, np.sin(X[:, 0]) + X[:, 1]
+
+
+def labelled(rows):
+    X, y = table(rows)
+    return X, np.digitize(y, [-1, 0, 1])
+
+
+def binary(rows):
+    X, y = table(rows)
+    return X, y > 0
+
+
+def fit(model, data):
+    return lambda n: partial(model.fit, *data(n))
+
+
+def use(model, data, method):
+    def prepare(n):
+        arrays = data(n)
+        return partial(getattr(model.fit(*(a[:1000] for a in arrays)), method), arrays[0])
+
+    return prepare
+
+
+def recall(model, patterns):
+    def prepare(n):
+        stored = patterns(n)
+        cues = stored[:20] * np.where(noise(20, stored.shape[1]) < -1.3, -1, 1).astype("i1")
+        return partial(model.fit(stored).recall, cues)
+
+    return prepare
+
+
+def ring(units):
+    from scipy.sparse import diags_array
+
+    J = diags_array([noise(units - 1), noise(units - 100)], offsets=[1, 100])
+    return wr.BoltzmannMachine.from_ising(None, J, random_state=0)
+
+
+def images(rows):
+    return (noise(rows, 200) > 0,)
+
+
+def patterns(units):
+    return signs(50, units)
+
+
+def population(size):
+    return wr.Population(wr.MLP(**FEW_EPOCHS), size), noise(100, 8), noise(100) > 0
+
+
+LINEAR = (1, 1)
+JOBS = [
+    Job("Perceptron.fit, rows", 10**5, LINEAR, fit(wr.Perceptron(**FEW_EPOCHS), binary)),
+    Job(
+        "PerceptronClassifier.fit, rows",
+        10**5,
+        LINEAR,
+        fit(wr.PerceptronClassifier(**FEW_EPOCHS), labelled),
+    ),
+    Job("LinearAssociator.fit, rows", 10**5, (1, 0), fit(wr.LinearAssociator(), table)),
+    Job(
+        "LinearAssociator.fit, inputs",
+        200,
+        (2, 2),
+        fit(wr.LinearAssociator(), partial(table, 5000)),
+    ),
+    Job(
+        "LinearAssociator.predict, rows",
+        10**5,
+        LINEAR,
+        use(wr.LinearAssociator(), table, "predict"),
+    ),
+    Job(
+        "AutoAssociator.fit, units",
+        10**4,
+        LINEAR,
+        fit(wr.AutoAssociator(), lambda n: [noise(200, n)]),
+    ),
+    Job("AutoAssociator.recall, rows", 10**5, LINEAR, use(wr.AutoAssociator(), table, "recall")),
+    Job("Hopfield.fit, units", 10**5, LINEAR, fit(wr.Hopfield(), lambda n: [patterns(n)])),
+    Job(
+        "Hopfield.fit (pinv), units", 500, (2, 2), fit(wr.Hopfield("pinv"), lambda n: [patterns(n)])
+    ),
+    Job(
+        "Hopfield.fit (storkey), units",
+        500,
+        (2, 2),
+        fit(wr.Hopfield("storkey"), lambda n: [patterns(n)]),
+    ),
+    Job("Hopfield.recall, units", 10**5, LINEAR, recall(wr.Hopfield(), patterns)),
+    Job("BrainStateInABox.recall, units", 10**4, LINEAR, recall(wr.BrainStateInABox(), patterns)),
+    Job(
+        "ModernHopfield.recall, patterns",
+        10**5,
+        (1, 0),
+        recall(wr.ModernHopfield(), lambda n: noise(n, 50)),
+    ),
+    Job("BoltzmannMachine.anneal, units", 10**5, LINEAR, lambda n: partial(ring(n).anneal, 8, 10)),
+    Job(
+        "BoltzmannMachine.sample, units",
+        10**5,
+        LINEAR,
+        lambda n: partial(ring(n).sample, 5, burn_in=5),
+    ),
+    Job(
+        "BoltzmannMachine.fit, units",
+        50,
+        (2, 2),
+        fit(wr.BoltzmannMachine(**FEW_EPOCHS), lambda n: [patterns(n)]),
+    ),
+    Job("RBM.fit, rows", 10**4, LINEAR, fit(wr.RBM(**FEW_EPOCHS), images)),
+    Job("RBM.transform, rows", 10**4, LINEAR, use(wr.RBM(**FEW_EPOCHS), images, "transform")),
+    Job("MLP.fit, rows", 10**5, LINEAR, fit(wr.MLP(**FEW_EPOCHS), binary)),
+    Job("MLPClassifier.fit, rows", 10**5, LINEAR, fit(wr.MLPClassifier(**FEW_EPOCHS), labelled)),
+    Job(
+        "MLPRegressor.predict, rows",
+        10**5,
+        LINEAR,
+        use(wr.MLPRegressor(**FEW_EPOCHS), table, "predict"),
+    ),
+    Job(
+        "Population.fit, members",
+        5000,
+        LINEAR,
+        lambda n: partial(wr.Population.fit, *population(n)),
+    ),
+    Job(
+        "RBFNetwork.fit, centres",
+        500,
+        (3, 2),
+        fit(wr.RBFNetwork(centers="inputs", sigma=3), partial(table, inputs=20)),
+    ),
+    Job(
+        "RBFNetwork.fit (200 centres), rows",
+        5 * 10**4,
+        LINEAR,
+        fit(wr.RBFNetwork(centers=200, random_state=0), partial(table, inputs=5)),
+    ),
+    Job(
+        "RBFNetwork.predict, rows",
+        10**5,
+        LINEAR,
+        use(wr.RBFNetwork(sigma=1), partial(table, inputs=5), "predict"),
+    ),
+]
+
+
+def status(key):
+    return 1024 * int(re.search(rf"{key}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def observe(call):
+    """The seconds, the added bytes, and the longest wait of a signal's handler."""
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    resident = status("VmRSS")
+    heard = [time.perf_counter()]
+    signal.signal(signal.SIGALRM, lambda *_: heard.append(time.perf_counter()))
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+    call()
+    heard.append(time.perf_counter())
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return heard[-1] - heard[0], status("VmHWM") - resident, np.diff(heard).max()
+
+
+def measure(index, size):
+    warnings.simplefilter("ignore", wr.ConvergenceWarning)
+    return observe(JOBS[index].prepare(size))
+
+
+def row(job, small, large):
+    cells = [f"{job.name} {job.size:,}"]
+    for k, unit in enumerate((1e-3, 1e6)):
+        cells += [
+            f"{small[k] / unit:.1f}",
+            f"{large[k] / unit:.1f}",
+            f"{large[k] / max(small[k], 1e-9):.1f} ({10 ** job.powers[k]})",
+        ]
+    return f"| {' | '.join(cells)} | {1e3 * large[2]:.0f} |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="a regular expression for the names")
+    pattern = parser.parse_args().pattern
+    os.environ["OMP_NUM_THREADS"] = "1"
+    print("| Call, usual size | ms | at 10x | growth (needed) ", end="")
+    print("| MB | at 10x | growth (needed) | deaf, ms |\n" + "|---" * 8 + "|")
+    with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
+        for index, job in enumerate(JOBS):
+            if re.search(pattern, job.name):
+                small, large = (pool.apply(measure, (index, k * job.size)) for k in (1, 10))
+                print(row(job, small, large), flush=True)
+
+
+if __name__ == "__main__":
+    main()
