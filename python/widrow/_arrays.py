@@ -30,7 +30,7 @@ def refuse_masked(values: object, name: str) -> None:
     rows = values if isinstance(values, list | tuple) else ()
     if any(hasattr(row, "_mask") for row in rows):
         values = np.ma.asarray(values)
-    if hasattr(values, "_mask") and (mask := np.ma.getmaskarray(values)).any():  # type: ignore[arg-type]
+    if hasattr(values, "_mask") and (mask := np.ma.getmaskarray(np.ma.asanyarray(values))).any():
         where = position(name, np.argwhere(mask)[0])
         raise ValueError(f"{where} is masked; fill in or drop the missing values")
 
