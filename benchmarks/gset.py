@@ -82,7 +82,8 @@ def main() -> None:
     args = parser.parse_args()
     next(with_dwave(read_graph(args.data / "gset" / f"{args.graphs[0]}.txt"), 0))  # its imports
     print(
-        "| Graph | Best known | Solver | Reached | Median time | Best cut |\n|---|---|---|---|---|---|"
+        "| Graph | Best known | Solver | Reached | Median time | Best cut |\n"
+        "|---|---|---|---|---|---|"
     )
     for name in args.graphs:
         J, goal = read_graph(args.data / "gset" / f"{name}.txt"), BEST_KNOWN[name]

@@ -1,4 +1,4 @@
-"""Plain NumPy for Boltzmann machines: enumeration, and sweeps as docs/boltzmann.md specifies them."""
+"""Plain NumPy for Boltzmann machines: enumeration, and sweeps as the manual specifies them."""
 
 import itertools
 

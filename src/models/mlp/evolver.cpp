@@ -60,7 +60,7 @@ template <class T>
 double Evolver<T>::epoch() {
   T* w = net_->parameters();
   const std::size_t size = net_->layout.size();
-  if (!parent_ || decay_ != net_->decay()) parent_ = whole_.at(w);
+  if (decay_ != net_->decay()) parent_ = whole_.at(w);
   decay_ = net_->decay();
   Value best{0, std::numeric_limits<double>::infinity()};
   for (std::size_t k = 0; k < net_->options.n_mutants && !places_.empty(); ++k) {
@@ -75,12 +75,12 @@ double Evolver<T>::epoch() {
     }
   }
   leave_mutations(mutations_, 0, *net_);
-  mutations_.size[0] = adapt_mutations(*net_, parent_->total, best.total);
-  if (best.total < parent_->total) {
+  mutations_.size[0] = adapt_mutations(*net_, parent_.total, best.total);
+  if (best.total < parent_.total) {
     std::copy_n(best_, size, w);
     parent_ = best;
   }
-  return parent_->error;
+  return parent_.error;
 }
 
 #define WIDROW_INSTANTIATE(T)                                                     \

@@ -26,15 +26,15 @@ Lbfgs<T>::Lbfgs(Mlp<T>& net, const Rows<T>& rows, Scratch& scratch)
 template <class T>
 double Lbfgs<T>::epoch() {
   // What is kept from the last epoch is exactly what a new call would work out.
-  if (!value_ || decay_ != net_->decay()) {
+  if (decay_ != net_->decay()) {
     value_ = whole_.descend(net_->parameters(), descent_);
     decay_ = net_->decay();
     stuck_ = false;
   }
-  while (!stuck_ && std::isfinite(value_->total) && !search()) {
+  while (!stuck_ && std::isfinite(value_.total) && !search()) {
     stuck_ = std::exchange(net_->steps, 0) == 0;  // try once more, straight downhill
   }
-  return value_->error;
+  return value_.error;
 }
 
 /// Nocedal's two-loop recursion. Pair k has its step in state(2k), its gradient change in the next.
@@ -69,7 +69,7 @@ template <class T>
 bool Lbfgs<T>::search() {
   find_direction();
   T* w = net_->parameters();
-  const double start = value_->total;  // NOLINT(bugprone-unchecked-optional-access)
+  const double start = value_.total;
   const double slope = dense<T>().dot(descent_, direction_, size_);
   double short_step = 0;
   double long_step = 0;

@@ -126,8 +126,8 @@ class Lbfgs {
   T* direction_;
   T* trial_;
   T* trial_descent_;
-  std::optional<Value> value_;
-  double decay_ = 0;  ///< The weight decay that value_ was found under.
+  Value value_{};
+  double decay_ = -1;  ///< The weight decay that value_ was found under; none at first.
   bool stuck_ = false;
 };
 
@@ -153,8 +153,8 @@ class Evolver {
   std::span<std::uint32_t> places_;
   T* mutant_;
   T* best_;
-  std::optional<Value> parent_;
-  double decay_ = 0;
+  Value parent_{};
+  double decay_ = -1;  ///< The weight decay that parent_ was found under; none at first.
   kernels::Mutations mutations_{};
 };
 

@@ -149,7 +149,8 @@ class Crowd {
     for (std::size_t first = 0; first < examples_.rows; first += piece) {
       const std::size_t rows = std::min(piece, examples_.rows - first);
       pass(first, rows);
-      if ((unpolled_ += rows) >= rows_between_polls_) {
+      unpolled_ += rows;
+      if (unpolled_ >= rows_between_polls_) {
         unpolled_ = 0;
         poll();
       }

@@ -1,0 +1,121 @@
+"""Rewrites the tables and the chart of docs/performance.md from saved rows.
+
+python -m benchmarks --save rows.jsonl && python -m benchmarks.page rows.jsonl
+"""
+
+import json
+import re
+import statistics
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from .race import SIZES
+from .report import Row, duration
+
+TIMES = "\N{MULTIPLICATION SIGN}"
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    return "\n".join(
+        f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *lines)
+    )
+
+
+def times(ratio: float) -> str:
+    return (
+        f"{ratio:.0f}{TIMES}"
+        if ratio >= 10
+        else f"{ratio:.1f}{TIMES}"
+        if ratio >= 0.95
+        else f"{ratio:.2f}{TIMES}"
+    )
+
+
+def fastest_peer(row: Row) -> str:
+    return str(min(row["peers"], key=row["peers"].get))
+
+
+def target_table(rows: list[Row]) -> str:
+    def cells(row: Row) -> list[str]:
+        ours = row["ours"][row["interface"]]
+        others = (
+            f"{p} {times(t / ours)}" for p, t in row["peers"].items() if p != fastest_peer(row)
+        )
+        goal = f"{row['target']:g}{TIMES}" + ", **missed**" * (row["ratio"] < row["target"])
+        ratio = f"**{times(row['ratio'])}** {fastest_peer(row)}" + " †" * bool(row["disagrees"])
+        work = ", ".join(filter(None, (row["name"], row["shape"])))
+        return [work, f"{duration(ours)} a {row['unit']}", ratio, goal, ", ".join(others)]
+
+    return table(["Work", "widrow", "Fastest peer", "Target", "Other peers"], map(cells, rows))
+
+
+def survey_table(rows: list[Row], paired: dict[tuple[str, str], Row]) -> str:
+    operations = defaultdict(list)
+    for row in rows:
+        operations[row["name"]].append(row)
+
+    def cells(name: str) -> list[str]:
+        own = operations[name]
+        large = [row for row in own if row["variant"].startswith("large")]
+        gains = [
+            row["ours"]["Python"] / paired[name, row["variant"]]["ours"]["Python"]
+            for row in large
+            if (name, row["variant"]) in paired
+        ]
+        by_size = (
+            " / ".join(
+                times(row["ratio"])[:-1] + "†" * bool(row["disagrees"])
+                for row in own
+                if row["variant"].startswith(size)
+            )
+            for size in SIZES
+        )
+        peers = ", ".join(sorted({fastest_peer(row) for row in own}))
+        memory = f"{max(row['memory'] for row in own) / 1e6:.0f}"
+        return [name, peers, *by_size, f"{statistics.median(gains):.1f}" if gains else "", memory]
+
+    worst_first = sorted(operations, key=lambda name: min(row["ratio"] for row in operations[name]))
+    header = ["Operation", "Fastest peer", "Tiny", "Middling", "Large", "2 threads", "Peak MB"]
+    return table(header, map(cells, worst_first))
+
+
+def chart(rows: list[Row], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((8, 0.9 + 0.23 * len(rows)), layout="constrained")
+    axes, places = figure.subplots(), range(len(rows))
+    bars = axes.barh(places, [row["ratio"] for row in rows], color="#7fb2d6")
+    axes.bar_label(bars, [times(row["ratio"]) for row in rows], padding=9, fontsize=8)
+    axes.plot([row["target"] for row in rows], places, "k|", markersize=11, label="target")
+    labels = [", ".join(filter(None, (row["name"], row["shape"]))) for row in rows]
+    axes.set_yticks(places, labels, fontsize=8)
+    axes.set(xscale="log", xlim=(0.5, 100), ylim=(len(rows) - 0.4, -0.6))
+    axes.set_xticks([1, 2, 5, 10, 20, 50], ["1", "2", "5", "10", "20", "50"])
+    axes.set_xlabel("times as fast as the fastest peer, on one thread")
+    axes.legend(loc="upper right")
+    figure.savefig(path, dpi=100)
+
+
+def main(path: str) -> None:
+    rows = [json.loads(line) for line in Path(path).read_text().splitlines()]
+    rows = [row for row in rows if row["simd"] == rows[-1]["simd"]]
+    single = [row for row in rows if row["threads"] == 1]
+    paired = {(row["name"], row["variant"]): row for row in rows if row["threads"] == 2}
+    targets = [row for row in single if row["target"]]
+    tables = {
+        "targets": target_table(targets),
+        "survey": survey_table([row for row in single if not row["target"]], paired),
+    }
+    page = DOCS / "performance.md"
+    marked = re.compile(r"<!-- (\w+) -->.*?<!-- end -->", re.DOTALL)
+    page.write_text(
+        marked.sub(lambda m: f"<!-- {m[1]} -->\n{tables[m[1]]}\n<!-- end -->", page.read_text())
+    )
+    chart(targets, DOCS / "images" / "speed.png")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
