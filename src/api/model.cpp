@@ -1,6 +1,4 @@
 // Model: creation, options and training.
-#include <thread>
-
 #include "api/state.hpp"
 
 namespace widrow {
@@ -53,25 +51,6 @@ void expect_scales_in_view(std::string_view options, const View& x) {
       "start with a batch that is typical of the data, or scale it yourself and set scale=False");
 }
 
-/// Lets readers in while a writer's callback runs, and waits for them to leave afterwards.
-class Pause {
- public:
-  explicit Pause(std::atomic<int>& users) : users_(&users) {
-    users.store(1, std::memory_order_release);
-  }
-  ~Pause() {
-    for (int alone = 1; !users_->compare_exchange_weak(alone, -1, std::memory_order_acquire);
-         alone = 1) {
-      std::this_thread::yield();
-    }
-  }
-  Pause(const Pause&) = delete;
-  Pause& operator=(const Pause&) = delete;
-
- private:
-  std::atomic<int>* users_;
-};
-
 }  // namespace
 
 void Model::State::adopt_options(std::string options) {
@@ -114,7 +93,7 @@ void Model::State::train(const Inputs& data, std::optional<std::size_t> epochs,
                          const Hooks& hooks) {
   const auto on_epoch = [&](const Progress& progress) {
     if (!hooks.on_epoch) return false;
-    const Pause pause(users);
+    const Gate::Pause pause(gate);
     return hooks.on_epoch(progress);
   };
   // The last call's warnings go, unless this one is refused.

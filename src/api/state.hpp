@@ -5,6 +5,7 @@
 
 #include <atomic>
 
+#include "api/gate.hpp"
 #include "models/common/impl.hpp"
 #include "support/threads.hpp"
 
@@ -39,8 +40,7 @@ struct Model::State {
 
   Contents contents;
   std::unique_ptr<detail::Impl> impl;
-  /// The number of readers, or -1 for a writer. It has its own cache line, since readers write it.
-  alignas(64) mutable std::atomic<int> users{0};
+  mutable detail::Gate gate;
 
   class Reading;
   class Writing;
@@ -65,33 +65,28 @@ struct Model::State {
 
 class Model::State::Reading {
  public:
-  explicit Reading(const State& state) : state_(&state) {
-    int readers = state.users.load(std::memory_order_relaxed);
-    do {
-      if (readers < 0) state.refuse_busy();
-    } while (!state.users.compare_exchange_weak(readers, readers + 1, std::memory_order_acquire));
+  explicit Reading(const State& state) : readers_(state.gate.enter()) {
+    if (readers_ == nullptr) state.refuse_busy();
   }
-  ~Reading() { state_->users.fetch_sub(1, std::memory_order_release); }
+  ~Reading() { detail::Gate::leave(*readers_); }
   Reading(const Reading&) = delete;
   Reading& operator=(const Reading&) = delete;
 
  private:
-  const State* state_;
+  detail::Gate::Readers* readers_;
 };
 
 class Model::State::Writing {
  public:
-  explicit Writing(State& state) : state_(&state) {
-    int none = 0;
-    if (!state.users.compare_exchange_strong(none, -1, std::memory_order_acquire))
-      state.refuse_busy();
+  explicit Writing(State& state) : gate_(&state.gate) {
+    if (!gate_->close()) state.refuse_busy();
   }
-  ~Writing() { state_->users.store(0, std::memory_order_release); }
+  ~Writing() { gate_->open(); }
   Writing(const Writing&) = delete;
   Writing& operator=(const Writing&) = delete;
 
  private:
-  State* state_;
+  detail::Gate* gate_;
 };
 
 }  // namespace widrow
