@@ -42,3 +42,9 @@ def test_a_regressor_follows_detail_in_few_inputs(rng):
     X = rng.uniform(-3, 3, (200, 1))
     y = 1e7 + np.sin(2 * X[:, 0])
     assert wr.MLPRegressor(random_state=0).fit(1e6 + X, y).score(1e6 + X, y) > 0.97
+
+
+@pytest.mark.parametrize("kind", [wr.MLPClassifier, wr.MLPRegressor])
+def test_four_rows_are_enough_to_learn_xor(kind):
+    X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    assert kind(random_state=0).fit(X, y).score(X, y) > 0.99

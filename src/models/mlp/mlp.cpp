@@ -239,11 +239,12 @@ template <class T>
 double Mlp<T>::decay() const {
   if (const double* given = std::get_if<double>(&options.weight_decay)) return *given;
   if (basis.total_weight == 0) return 0;
-  if (options.loss == Loss::cross_entropy) return 1 / basis.total_weight;
+  const double rows = basis.total_weight + 100;  // or a handful of rows would be flattened
+  if (options.loss == Loss::cross_entropy) return 1 / rows;
   const auto width = static_cast<double>(this->inputs);
   const double noise =
       this->report.errors.empty() ? 1 : std::clamp(this->report.errors.back(), 1e-12, 1.0);
-  return std::min(0.03 * width * width * width, 30.0) * noise / basis.total_weight;
+  return std::min(0.03 * width * width * width, 30.0) * noise / rows;
 }
 
 template <class T>
