@@ -114,6 +114,16 @@ def test_sample_weights_may_add_up_to_one(entry, rng):
     assert model.score(X, labels) > 0.9
 
 
+@pytest.mark.parametrize("cls", [wr.MLPRegressor, wr.MLPClassifier, wr.PerceptronClassifier])
+def test_a_stream_of_small_batches_is_learned(cls, rng):
+    X = rng.normal(size=(3200, 10))
+    y = X.sum(1) if cls is wr.MLPRegressor else X.sum(1) > 0
+    model = cls(random_state=0)
+    for rows in np.tile(np.arange(3200), 3).reshape(-1, 16):
+        model.partial_fit(X[rows], y[rows])
+    assert model.score(X, y) > 0.95
+
+
 @pytest.mark.parametrize("name", UNTIDY)
 def test_pseudo_inverse_memories_hold_untidy_patterns(name, rng):
     X, y = UNTIDY[name](rng.normal(size=(3, 4)), rng.normal(size=3))

@@ -137,6 +137,7 @@ void Mlp<T>::persist(Archive& archive) {
   archive("basis.input_power", basis.input_power);
   archive("basis.mean_weight", basis.mean_weight);
   archive("basis.total_weight", basis.total_weight);
+  archive("basis.latest_batch", basis.latest_batch);
   archive("order_stream", order_stream);
   archive("mutation_stream", mutation_stream);
   x_scaler.persist(archive, "x_scale", this->inputs);

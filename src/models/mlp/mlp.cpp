@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "io/checksum.hpp"
 #include "models/mlp/trainer.hpp"
 #include "support/threads.hpp"
 
@@ -54,6 +55,18 @@ Buffer<T> free_parameters(const Layout<T>& layout, const MLPOptions& options) {
   clear_marked(layout, options.fixed, "fixed", free.data());
   clear_marked(layout, options.removed, "removed", free.data());
   return free;
+}
+
+/// Tells a new batch from the latest one again, by its first and last rows.
+template <class T>
+double fingerprint(const Examples<T>& examples) {
+  auto sum = static_cast<std::uint32_t>(examples.rows);
+  for (const std::size_t row : {std::size_t{0}, examples.rows - 1}) {
+    sum = crc32(std::as_bytes(std::span(examples.x + row * examples.inputs, examples.inputs)), sum);
+    sum =
+        crc32(std::as_bytes(std::span(examples.y + row * examples.outputs, examples.outputs)), sum);
+  }
+  return sum;
 }
 
 /// A target that never varies has no spread to shrink the first, random responses by, so they
@@ -153,13 +166,17 @@ void Mlp<T>::prepare(Material<T>& material) {
     remove_connections();
     this->adopt_shape(examples.inputs, examples.outputs, examples.flat);
   }
-  if (basis.total_weight == 0) {
-    basis.mean_weight = material.mean_weight();
+  // A stream's batches add up, or the decay would stay that of a sample as small as its first.
+  const double batch = fingerprint(examples);
+  if (std::exchange(basis.latest_batch, batch).value_or(batch) != batch ||
+      basis.total_weight == 0) {
+    const double mean_weight = material.mean_weight();
+    if (basis.total_weight == 0) basis.mean_weight = mean_weight;
     // Weights that are shares, not counts, must not pass for a tiny sample, which decays hard.
     const T* weights = examples.weights;
     const auto absent = weights != nullptr ? std::count(weights, weights + examples.rows, T{0}) : 0;
     const auto rows = static_cast<double>(examples.rows);
-    basis.total_weight = std::max(basis.mean_weight * rows, rows - static_cast<double>(absent));
+    basis.total_weight += std::max(mean_weight * rows, rows - static_cast<double>(absent));
   }
   if (basis.input_power < 0 && options.solver == Solver::sgd &&
       std::holds_alternative<Auto>(options.learning_rate)) {

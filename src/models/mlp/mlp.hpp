@@ -83,7 +83,8 @@ class Mlp : public Supervised<T> {
   struct Basis {
     double input_power = -1;  ///< Negative until it is needed.
     double mean_weight = 1;
-    double total_weight = 0;
+    double total_weight = 0;  ///< Of all the batches so far. A repeat of the latest adds nothing.
+    std::optional<double> latest_batch;
   } basis;
 
  private:
