@@ -132,7 +132,13 @@ void Mlp<T>::build(std::size_t n_inputs, std::size_t n_outputs) {
   const std::size_t size = (1 + state_arrays(options)) * layout.size();
   require_memory(static_cast<double>(size * sizeof(T)), "this network, with its solver's state,",
                  R"(use fewer hidden units, float32 data or solver "sgd")");
-  values.assign(size, 0);
+  // In pieces, since the first touch of a gigabyte can take seconds.
+  values.clear();
+  values.reserve(size);
+  while (values.size() < size) {
+    if (!values.empty()) poll();
+    values.resize(std::min(size, values.size() + (std::size_t{1} << 20)));
+  }
   free = free_parameters(layout, options);
   order_stream = Stream(this->report.seed, order_index);
   mutation_stream = Stream(this->report.seed, mutation_index);
