@@ -42,16 +42,43 @@ void pack(Strided<T> from, size_t rows, size_t columns, T* to, size_t to_row) {
   }
 }
 
+/// What of an operand fits the first-level cache beside the others.
+constexpr size_t resident_bytes = 24576;
+
+/// For a product too thin to repay packing: pieces of `height` rows of c and `depth` rows of b.
+template <class T>
+void multiply_in_pieces(const Product<T>& p, size_t height, size_t depth) {
+  for (size_t i = 0; i < p.m; i += height) {
+    Product<T> part = p;
+    part.m = lesser(height, p.m - i);
+    part.c += i * p.c_row;
+    if (p.start) part.start += i * p.start_row;
+    for (size_t k = 0; k < p.k; k += depth) {
+      part.k = lesser(depth, p.k - k);
+      part.a.data = p.a.data + i * p.a.row + k * p.a.column;
+      part.b.data = p.b.data + k * p.b.row;
+      multiply_in_place(part);
+      part.start = part.c;
+      part.start_row = p.c_row;
+    }
+  }
+}
+
 /// A strip of b stays in the first-level cache, and a block of a in the second.
 template <class T>
 void multiply(const Product<T>& p, T* work) {
   constexpr size_t width = tile_vectors * lanes<T>;
-  constexpr size_t depth = lesser<size_t>(256, 24576 / (width * sizeof(T)));
+  constexpr size_t depth = lesser<size_t>(256, resident_bytes / (width * sizeof(T)));
   constexpr size_t pitch = depth + line<T>;  // off a power of two, to spread over the cache sets
   constexpr size_t height = (product_work_bytes / sizeof(T) - depth * width) / pitch / 24 * 24;
   const bool plain = p.b.column == 1 && !p.subtract;
-  const bool small = p.m <= tile_rows || p.k * p.b.row * sizeof(T) <= 24576;
-  if (p.m == 0 || p.k == 0 || (plain && small)) return multiply_in_place(p);
+  const size_t b_row_bytes = p.b.row * sizeof(T);
+  if (p.m == 0 || p.k == 0 || (plain && p.m <= tile_rows)) return multiply_in_place(p);
+  if (plain && p.k * b_row_bytes <= resident_bytes)
+    return multiply_in_pieces(p, 8 * tile_rows, p.k);
+  if (plain && p.m <= 16 * tile_rows && 24 * b_row_bytes <= resident_bytes) {
+    return multiply_in_pieces(p, p.m, resident_bytes / b_row_bytes);
+  }
 
   T* const strip = work;
   T* const block = work + depth * width;
