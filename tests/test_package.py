@@ -129,3 +129,12 @@ def test_results_have_short_reprs(rng):
     ]
     for result in results:
         assert re.fullmatch(rf"{type(result).__name__}\(.{{5,110}}\)", repr(result))
+
+
+def test_a_subclass_with_its_own_signature_keeps_its_options():
+    class Wide(wr.MLP):
+        def __init__(self, hidden=(9,), label="wide"):
+            super().__init__(hidden, output="linear")
+            self.label = label
+
+    assert Wide().partial_fit([[0, 1]], [5.0]).weights_[0].shape == (9, 2)

@@ -187,6 +187,8 @@ def options_of(entry):
 
 @over("entry", KINDS)
 def test_a_misspelt_option_lists_the_valid_ones(entry):
+    with pytest.raises(TypeError, match="n_threads"):
+        entry.cls(n_thread=2)
     with pytest.raises(ValueError, match="n_threads"):
         entry.make().set_params(n_thread=2)
     with pytest.raises(ValueError, match="n_threads"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import re
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,12 +32,36 @@ def _brief(value: object) -> str:
     return getattr(value, "__name__", None) or re.sub(r" at 0x\w+|\n *", "", repr(value))
 
 
+def _unknown(name: str, valid: Iterable[str]) -> str:
+    return f"unknown option {name!r}; the options are {', '.join(valid)}"
+
+
+def _naming_options(constructor: Callable[..., None]) -> Callable[..., None]:
+    """Python's own error for a misspelt keyword does not say which are right."""
+
+    @functools.wraps(constructor)
+    def construct(self: Estimator, /, *arguments: Any, **options: Any) -> None:
+        try:
+            constructor(self, *arguments, **options)
+        except TypeError:
+            for name in options.keys() - self._default_options().keys():
+                raise TypeError(_unknown(name, self._default_options())) from None
+            raise
+
+    return construct
+
+
 class Estimator:
     """An object whose options are the arguments of its constructor, kept as they were given."""
 
     if TYPE_CHECKING:
         # Each option is an attribute, which a type checker cannot learn from `_store`.
         def __getattr__(self, option: str) -> Any: ...
+
+    def __init_subclass__(cls, **others: Any) -> None:
+        super().__init_subclass__(**others)
+        if "__init__" in vars(cls):
+            cls.__init__ = _naming_options(cls.__init__)  # type: ignore[method-assign]
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The options, by name. `deep` adds those of inner models, as ``network__hidden``."""
@@ -51,7 +76,7 @@ class Estimator:
         own = {name: value for name, value in options.items() if "__" not in name}
         valid = self._default_options()
         for name in own.keys() - valid.keys():
-            raise ValueError(f"unknown option {name!r}; the options are {', '.join(valid)}")
+            raise ValueError(_unknown(name, valid))
         inner: dict[str, dict[str, Any]] = {}
         for name in options.keys() - own.keys():
             outer, _, rest = name.partition("__")

@@ -113,8 +113,12 @@ class Model(Estimator):
 
     # The rest is for subclasses.
 
+    def _core_defaults(self) -> dict[str, Any]:
+        """The kind's own, even in a subclass with another signature."""
+        return _CLASSES[self._kind]._default_options()
+
     def _option_names(self) -> list[str]:
-        return [name for name in self._default_options() if name not in _PYTHON_OPTIONS]
+        return [name for name in self._core_defaults() if name not in _PYTHON_OPTIONS]
 
     def _core_options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._option_names()}
@@ -131,7 +135,7 @@ class Model(Estimator):
         return model
 
     def _new(self) -> _core.Model:
-        defaults = self._default_options()
+        defaults = self._core_defaults()
         given = {k: v for k, v in self._core_options().items() if v is not defaults.get(k, self)}
         return _unfitted(self._kind, _options.to_json(given)).copy()
 
