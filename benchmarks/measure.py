@@ -91,9 +91,7 @@ def variants(benchmark: Benchmark, args: argparse.Namespace) -> Iterator[tuple[s
 
 def measure(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
     module = importlib.import_module(f"benchmarks.families.{args.family}")
-    for index, benchmark in enumerate(
-        b for b in BENCHMARKS if b.build.__module__ == module.__name__
-    ):
+    for index, benchmark in enumerate(b for b in BENCHMARKS if b.module == module.__name__):
         kind = "targets" if benchmark.target else "survey"
         if not re.search(args.match, benchmark.name) or args.only not in (None, kind):
             continue

@@ -71,6 +71,10 @@ class Benchmark:
     build: Callable[[Setting], Race]
     target: float | None
 
+    @property
+    def module(self) -> str:
+        return str(getattr(self.build, "func", self.build).__module__)  # it may be a partial
+
 
 BENCHMARKS: list[Benchmark] = []
 Builder = Callable[[Setting], Race]

@@ -101,6 +101,16 @@ def test_each_member_can_have_its_own_data(rng, solver):
     np.testing.assert_allclose(population.predict(X)[20], alone.predict(X[20]))
 
 
+def test_members_with_their_own_inputs_can_share_targets(rng):
+    X, y = rng.normal(size=(20, 4, 3)), rng.random((4, 4))
+    shared = wr.Population(network(), 20, random_state=0).fit(X, y)
+    with ThreadPoolExecutor(1) as executor:
+        split = wr.Population(network(), 20, random_state=0).fit(X, y, executor=executor)
+    alone = network(random_state=shared.seeds_[19]).fit(X[19], y)
+    np.testing.assert_allclose(shared[19].parameters_, alone.parameters_)
+    assert_same_bits(parameters(split), parameters(shared))
+
+
 @pytest.mark.parametrize("solver", ["sgd", "adam"])
 def test_responses_are_recorded_without_changing_the_training(solver):
     X, y = XOR

@@ -197,6 +197,13 @@ class Population(Model, kind="Population"):
         whole = type(self)(**self.get_params(deep=False))._fit(arrays, epochs=0)
         size, seed = len(whole), whole.report_.seed
         given = {k: _arrays.as_array(v, k) for k, v in arrays.items() if v is not None}
+        if (
+            given["X"].ndim == 3
+            and given["y"].ndim == 2
+            and given["y"].shape != given["X"].shape[:2]
+        ):
+            # A part's size must not make a shared y look like each member's own.
+            given["y"] = np.broadcast_to(given["y"], (size, *given["y"].shape))
         ranks = {"X": 3, "y": 2 if given["X"].ndim == 3 else 3, "sample_weight": 2}
         own = [name for name in given if given[name].ndim >= ranks.get(name, 4)]
         options = whole._core_options() | {"random_state": seed}

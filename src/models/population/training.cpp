@@ -84,10 +84,9 @@ std::vector<Material<T>> PopulationImpl<T>::read_materials(const Inputs& data, s
   const View one_x = own_x ? of_one_member(x) : x;
   fitted ? expect_width(one_x, "X", inputs, kind) : expect_matrix(one_x, "X");
   const std::size_t rows = one_x.rows();
-  // Beside each member's own X, a y of two dimensions is (size, rows).
-  const bool own_y = y.rank() == 3 || (own_x && y.rank() == 2);
+  const bool own_y = y.rank() == 3 || (own_x && y.shape() == Shape{size, rows});
   if (own_y && (y.rows() != size || y.columns() != rows)) {
-    refuse("y must have shape (size, rows) or (size, rows, outputs), with size ", size, " and ",
+    refuse("a y for each member must have shape (size, rows, outputs), with size ", size, " and ",
            rows, " rows; got ", y.shape());
   }
   const View one_y = own_y ? of_one_member(y) : y;
