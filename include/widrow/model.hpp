@@ -51,7 +51,7 @@ class WIDROW_API Model {
                    const Hooks& hooks = {});
   /// Starts afresh from given parameters, as Python's from_weights does. The model computes in
   /// float32 if the first array is float32.
-  void assign(const Inputs& arrays, std::string_view arguments = "{}");
+  void assign(const Inputs& arrays, std::string_view arguments = "{}", const Hooks& hooks = {});
 
   [[nodiscard]] bool fitted() const;
   [[nodiscard]] DType dtype() const;

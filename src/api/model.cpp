@@ -181,9 +181,9 @@ void Model::partial_fit(const Inputs& data, std::optional<std::size_t> epochs, c
   state_->impl ? train() : state_->restart(data.find("X"), train);
 }
 
-void Model::assign(const Inputs& arrays, std::string_view arguments) {
+void Model::assign(const Inputs& arrays, std::string_view arguments, const Hooks& hooks) {
   const State::Writing writing(*state_);
-  const CallScope scope(state_->contents.threads, no_hooks.should_stop);
+  const CallScope scope(state_->contents.threads, hooks.should_stop);
   state_->restart(arrays.begin() != arrays.end() ? arrays.begin()->view : View(),
                   [&] { state_->impl->assign(arrays, arguments); });
 }

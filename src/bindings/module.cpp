@@ -95,7 +95,8 @@ std::vector<std::string> partial_fit(Model& model, const py::dict& arrays,
 
 void assign(Model& model, const py::dict& arrays, std::string_view arguments) {
   const Arguments data(arrays);
-  without_gil([&] { model.assign(data.inputs(), arguments); });
+  const Hooks hooks = hooks_for();
+  without_gil([&] { model.assign(data.inputs(), arguments, hooks); });
 }
 
 py::dict call(const Model& model, std::string_view operation, const py::dict& arrays,

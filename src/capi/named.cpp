@@ -102,8 +102,8 @@ widrow_status widrow_partial_fit(widrow_model* model, const widrow_array* arrays
 
 widrow_status widrow_assign(widrow_model* model, const widrow_array* arrays, size_t count,
                             const char* json) {
-  return guarded([&] {
-    given(model, "model")->model.assign(Inputs(inputs_of(arrays, count)), arguments(json));
+  return with_model(model, [&](Model& held, const Hooks& hooks) {
+    held.assign(Inputs(inputs_of(arrays, count)), arguments(json), hooks);
   });
 }
 

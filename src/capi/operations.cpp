@@ -83,12 +83,12 @@ widrow_status energy(const widrow_model* handle, const T* states, T* energies, s
 template <class T>
 widrow_status set_ising(widrow_model* handle, const T* h, const int32_t* from, const int32_t* to,
                         const T* j, size_t units, size_t count) {
-  return with_model(handle, [&](Model& model, const Hooks& /*hooks*/) {
+  return with_model(handle, [&](Model& model, const Hooks& hooks) {
     model.assign({{"J", view(j, "j", {count})},
                   {"h", h != nullptr ? View(h, {units}) : View()},
                   {"rows", view(from, "from", {count})},
                   {"columns", view(to, "to", {count})}},
-                 detail::message(R"({"n_units": )", units, "}"));
+                 detail::message(R"({"n_units": )", units, "}"), hooks);
   });
 }
 

@@ -83,6 +83,7 @@ void read_dense(const double* a, std::size_t n, const Translation& translate) {
   Scratch scratch;
   auto* columns = scratch.take<double>(band * n);
   for (std::size_t i = 0; i < n; ++i) {
+    if (i % 256 == 255) poll();
     if (i % band == 0) dense<double>().transpose(a + i, n, n, std::min(band, n - i), columns, n);
     const double* row = a + i * n;
     const double* column = columns + i % band * n;
@@ -136,6 +137,7 @@ void read_entries(const Inputs& arrays, const double* values, std::size_t entrie
   for (const std::uint32_t half : by_column) sorted[next[row_of(half)]++] = half;
 
   for (std::size_t i = 0; i < n; ++i) {
+    if (i % 4096 == 4095) poll();
     for (std::size_t at = starts[i]; at < starts[i + 1];) {
       const std::uint32_t j = column_of(sorted[at]);
       std::array<double, 2> sums{};

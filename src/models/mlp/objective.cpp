@@ -6,6 +6,9 @@
 namespace widrow::detail {
 namespace {
 
+/// The forward multiply-adds of one task, so that a very wide network can be interrupted.
+constexpr double poll_work = 4e8;
+
 template <class T>
 T* product_work(Scratch& scratch) {
   return scratch.take<T>(kernels::product_work_bytes / sizeof(T));
@@ -40,8 +43,9 @@ double Objective<T>::run(const T* parameters, const Rows<T>& rows, T factor, T* 
     const std::size_t count = std::min(block_, rows.order.size() - first);
     const auto work = static_cast<double>(count * layout_->size());
     // Every thread reads all the weights, which only pays with enough rows for each.
-    const std::size_t parts =
+    const std::size_t shared =
         work < parallel_from ? 1 : std::min(thread_count(), (count + 23) / 24);
+    const std::size_t parts = std::clamp(static_cast<std::size_t>(work / poll_work), shared, count);
     if (first > 0) poll();
     parallel_for(parts, work, [&](std::size_t part) {
       const std::size_t from = count * part / parts;
