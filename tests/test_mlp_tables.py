@@ -10,6 +10,7 @@ import widrow as wr
 def test_defaults_on_raw_tables_score_as_scikit_learns_do_on_scaled_ones(name):
     pytest.importorskip("sklearn")
     from sklearn import datasets, model_selection, neural_network, preprocessing
+    from threadpoolctl import threadpool_limits
 
     numeric = name == "diabetes"
     raw = {"scaled": False} if numeric else {}
@@ -19,10 +20,11 @@ def test_defaults_on_raw_tables_score_as_scikit_learns_do_on_scaled_ones(name):
     folds = model_selection.ShuffleSplit(
         2 if name == "digits" else 10, test_size=0.3, random_state=0
     )
-    ours, theirs = (
-        model_selection.cross_val_score(getattr(library, kind)(random_state=0), *data, cv=folds)
-        for library, data in ((wr, (X, y)), (neural_network, tidy))
-    )
+    with threadpool_limits(1):  # its threads spin on a busy machine
+        ours, theirs = (
+            model_selection.cross_val_score(getattr(library, kind)(random_state=0), *data, cv=folds)
+            for library, data in ((wr, (X, y)), (neural_network, tidy))
+        )
     assert ours.mean() >= theirs.mean()
 
 

@@ -57,7 +57,7 @@ static void test_codes_and_messages(void) {
   FAILS(widrow_predict_f64(model, corners, y, 4, 2, 1), WIDROW_NOT_FITTED, "not fitted");
   FAILS(widrow_fit_f64(NULL, corners, either, 4, 2, 1), WIDROW_INVALID_ARGUMENT, "model is a null");
   FAILS(widrow_fit_f64(model, corners, NULL, 4, 2, 1), WIDROW_INVALID_ARGUMENT, "y is a null");
-  FAILS(widrow_fit_f64(model, corners, either, SIZE_MAX, 2, 1), WIDROW_OUT_OF_MEMORY, "memory");
+  FAILS(widrow_fit_f64(model, corners, either, SIZE_MAX, 2, 1), WIDROW_OUT_OF_MEMORY, "at most");
   OK(widrow_fit_f64(model, corners, either, 4, 2, 1));
   FAILS(widrow_fit_f64(model, gap, either, 1, 2, 1), WIDROW_INVALID_ARGUMENT, "row 0, column 1");
   FAILS(widrow_predict_f64(model, corners, y, 2, 4, 1), WIDROW_INVALID_ARGUMENT, "4");
