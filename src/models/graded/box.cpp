@@ -142,7 +142,7 @@ class BoxImpl final : public GradedImpl<T> {
     GradedImpl<T>::persist(archive);
   }
 
- private:
+ protected:
   void examine(const View& x, std::span<const T> values) override {
     if (!this->fitted) {
       const bool negative = std::ranges::any_of(values, [](T value) { return value < 0; });
@@ -162,6 +162,7 @@ class BoxImpl final : public GradedImpl<T> {
     return std::make_shared<Box<T>>(std::move(patterns), options_, coding_);
   }
 
+ private:
   BrainStateInABoxOptions options_;
   Coding coding_ = Coding::bipolar;
 };

@@ -185,11 +185,12 @@ class ModernImpl final : public GradedImpl<T> {
     return {"beta", "patterns", "unstable"};
   }
 
- private:
+ protected:
   [[nodiscard]] typename GradedImpl<T>::Shared landscape_of(Matrix<T> patterns) const override {
     return std::make_shared<Attention<T>>(std::move(patterns), options_);
   }
 
+ private:
   ModernHopfieldOptions options_;
 };
 

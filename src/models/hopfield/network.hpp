@@ -21,7 +21,7 @@ struct Network {
 template <class T>
 SharedCouplings learn(const HopfieldOptions& options, const Patterns& patterns,
                       const Network& before, Report& report, const Session& session,
-                      FunctionRef<void(SharedCouplings)> show);
+                      FunctionRef<void(const SharedCouplings&)> show);
 
 // recall.cpp
 

@@ -159,7 +159,7 @@ double perceptron_epoch(const Patterns& patterns, double margin, Matrix<T>& weig
 template <class T>
 SharedCouplings perceptron(const HopfieldOptions& options, const Patterns& patterns,
                            const Network& before, Report& report, const Session& session,
-                           FunctionRef<void(SharedCouplings)> show) {
+                           FunctionRef<void(const SharedCouplings&)> show) {
   Matrix<T> weights = weights_so_far<T>(before, patterns.units());
   const auto epoch = [&] { return Epoch{perceptron_epoch(patterns, options.margin, weights)}; };
   const auto on_epoch = [&](const Progress& progress) {
@@ -181,7 +181,7 @@ SharedCouplings perceptron(const HopfieldOptions& options, const Patterns& patte
 template <class T>
 SharedCouplings learn(const HopfieldOptions& options, const Patterns& patterns,
                       const Network& before, Report& report, const Session& session,
-                      FunctionRef<void(SharedCouplings)> show) {
+                      FunctionRef<void(const SharedCouplings&)> show) {
   switch (options.rule) {
     case HopfieldRule::centered: return centered<T>(patterns);
     case HopfieldRule::pinv: return pseudo_inverse<T>(patterns);
@@ -194,8 +194,10 @@ SharedCouplings learn(const HopfieldOptions& options, const Patterns& patterns,
 }
 
 template SharedCouplings learn<float>(const HopfieldOptions&, const Patterns&, const Network&,
-                                      Report&, const Session&, FunctionRef<void(SharedCouplings)>);
+                                      Report&, const Session&,
+                                      FunctionRef<void(const SharedCouplings&)>);
 template SharedCouplings learn<double>(const HopfieldOptions&, const Patterns&, const Network&,
-                                       Report&, const Session&, FunctionRef<void(SharedCouplings)>);
+                                       Report&, const Session&,
+                                       FunctionRef<void(const SharedCouplings&)>);
 
 }  // namespace widrow::detail
