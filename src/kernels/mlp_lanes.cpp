@@ -55,9 +55,9 @@ template <class T, class Finish>
 WIDROW_INLINE void sums_of(const T* w, size_t between, size_t along, const T* x, size_t n,
                            const std::type_identity_t<T>* start, size_t count,
                            const Finish& finish) {
-  for (size_t first = 0; first < count;) {
-    const size_t left = count - first;
-    with_constant<5>(left == 6 ? 3 : left, [&](auto together) {
+  for (size_t first = 0, some = 0; first < count; first += some) {
+    some = count - first == 6 ? 3 : lesser<size_t>(count - first, 5);
+    with_constant<5>(some, [&](auto together) {
       Vec<T> sums[together.value][2];
       WIDROW_UNROLL
       for (size_t k = 0; k < 2 * together.value; ++k) {
@@ -76,7 +76,6 @@ WIDROW_INLINE void sums_of(const T* w, size_t between, size_t along, const T* x,
       WIDROW_UNROLL
       for (size_t k = 0; k < 2 * together.value; ++k)
         finish(first * width<T> + k * lanes<T>, sums[k / 2][k % 2]);
-      first += together.value;
     });
   }
 }
