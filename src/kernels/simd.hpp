@@ -23,6 +23,24 @@
   template <>                    \
   constinit const __VA_ARGS__ Compiled<__VA_ARGS__, Path::WIDROW_PATH>::table
 
+#ifdef __aarch64__
+// xsimd serves float division and square roots on AArch64 with 32-bit Arm's estimates, which
+// are not exactly rounded.
+namespace xsimd::kernel {
+template <>
+XSIMD_INLINE batch<float, neon64> div(const batch<float, neon64>& lhs,
+                                      const batch<float, neon64>& rhs,
+                                      requires_arch<neon> /*arch*/) noexcept {
+  return vdivq_f32(lhs, rhs);
+}
+template <>
+XSIMD_INLINE batch<float, neon64> sqrt(const batch<float, neon64>& arg,
+                                       requires_arch<neon> /*arch*/) noexcept {
+  return vsqrtq_f32(arg);
+}
+}  // namespace xsimd::kernel
+#endif
+
 namespace widrow::kernels {
 namespace {
 
@@ -34,7 +52,7 @@ constexpr size_t registers = 32;
 #elif defined(WIDROW_PATH_AVX2)
 using Arch = xsimd::fma3<xsimd::avx2>;
 constexpr size_t registers = 16;
-#elif defined(WIDROW_PATH_NEON)
+#elif defined(__aarch64__)
 using Arch = xsimd::neon64;
 constexpr size_t registers = 32;
 #else
