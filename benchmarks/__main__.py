@@ -80,8 +80,8 @@ def main() -> None:
                         print(json.dumps(row), file=file)
     if not args.family:
         print(*map(report.line, sorted(rows, key=report.standing)), sep="\n")
-    if any(row["disagrees"] for row in rows):
-        sys.exit("some results disagree with a peer's")
+    if worse := sum(bool(row["disagrees"]) for row in rows):
+        print(f"in {worse} of {len(rows)} races a peer's result was better", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -51,7 +51,7 @@ def with_peak_memory(work: Callable[[], Any]) -> tuple[Any, int]:
     return work(), resident("VmHWM") - before
 
 
-def run(race: Race, seconds: float, native: bool) -> dict[str, Any]:
+def run(race: Race, seconds: float, native: bool, threads: int) -> dict[str, Any]:
     result, memory = with_peak_memory(race.ours)
     disagrees = [name for name, work in race.peers.items() if not race.agree(result, work())]
     peers = {
@@ -62,9 +62,10 @@ def run(race: Race, seconds: float, native: bool) -> dict[str, Any]:
         ours = {"Python": Timer(race.ours)} | {
             name: Timer(loop=loop) for name, loop in loops.items()
         }
-        for turn in (1, 2, 3):
+        for share in (1 / 3, 2 / 3, 1) if threads == 1 else (1,):
+            time.sleep(0.15 * (threads > 1))  # a peer's idle threads spin for a tenth of a second
             for timer in (*ours.values(), *peers.values()):
-                timer.turn(seconds * turn / 3)
+                timer.turn(seconds * share)
     times = {name: t.best / race.peer_counts.get(name, race.count) for name, t in peers.items()}
     own = {name: timer.best / race.count for name, timer in ours.items()}
     return {
@@ -105,9 +106,11 @@ def measure(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
                     yield {"name": benchmark.name, "skipped": str(reason)}
                 continue
             variant = "" if benchmark.target else f"{size} {dtype}" + " column-major" * convert
-            about = {"name": benchmark.name, "target": benchmark.target, "variant": variant}
+            about = {"name": benchmark.title, "target": benchmark.target, "variant": variant}
             machine = {"simd": wr.info()["simd"], "threads": args.threads}
-            yield about | machine | run(race, args.seconds, args.native and not convert)
+            yield (
+                about | machine | run(race, args.seconds, args.native and not convert, args.threads)
+            )
 
 
 if __name__ == "__main__":

@@ -75,6 +75,12 @@ class Benchmark:
     def module(self) -> str:
         return str(getattr(self.build, "func", self.build).__module__)  # it may be a partial
 
+    @property
+    def title(self) -> str:
+        """The name, after its family's unless it starts with a class."""
+        family = self.module.rpartition(".")[2]
+        return self.name if self.name[0].isupper() else f"{family}: {self.name}"
+
 
 BENCHMARKS: list[Benchmark] = []
 Builder = Callable[[Setting], Race]
