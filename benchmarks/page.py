@@ -38,16 +38,26 @@ def fastest_peer(row: Row) -> str:
     return str(min(row["peers"], key=row["peers"].get))
 
 
+def shortfall(row: Row) -> str:
+    share = 1 - row["ratio"] / row["target"]
+    return f", **missed** by {share:.1%}" if share > 0 else ""
+
+
+def label(row: Row) -> str:
+    """A target's name, and its shape unless the name gives its sizes."""
+    name = str(row["name"]).removeprefix("population: ")
+    return name if re.search(r"\d{3}|\dx\d", name) else f"{name}, {row['shape']}"
+
+
 def target_table(rows: list[Row]) -> str:
     def cells(row: Row) -> list[str]:
         ours = row["ours"][row["interface"]]
         others = (
             f"{p} {times(t / ours)}" for p, t in row["peers"].items() if p != fastest_peer(row)
         )
-        goal = f"{row['target']:g}{TIMES}" + ", **missed**" * (row["ratio"] < row["target"])
+        goal = f"{row['target']:g}{TIMES}" + shortfall(row)
         ratio = f"**{times(row['ratio'])}** {fastest_peer(row)}" + " †" * bool(row["disagrees"])
-        work = ", ".join(filter(None, (row["name"], row["shape"])))
-        return [work, f"{duration(ours)} a {row['unit']}", ratio, goal, ", ".join(others)]
+        return [label(row), f"{duration(ours)} a {row['unit']}", ratio, goal, ", ".join(others)]
 
     return table(["Work", "widrow", "Fastest peer", "Target", "Other peers"], map(cells, rows))
 
@@ -85,16 +95,15 @@ def survey_table(rows: list[Row], paired: dict[tuple[str, str], Row]) -> str:
 def chart(rows: list[Row], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure((8, 0.9 + 0.23 * len(rows)), layout="constrained")
+    figure = Figure((9.5, 0.9 + 0.23 * len(rows)), layout="constrained")
     axes, places = figure.subplots(), range(len(rows))
     bars = axes.barh(places, [row["ratio"] for row in rows], color="#7fb2d6")
     axes.bar_label(bars, [times(row["ratio"]) for row in rows], padding=9, fontsize=8)
     axes.plot([row["target"] for row in rows], places, "k|", markersize=11, label="target")
-    labels = [", ".join(filter(None, (row["name"], row["shape"]))) for row in rows]
-    axes.set_yticks(places, labels, fontsize=8)
+    axes.set_yticks(places, list(map(label, rows)), fontsize=8)
     axes.set(xscale="log", xlim=(0.5, 100), ylim=(len(rows) - 0.4, -0.6))
     axes.set_xticks([1, 2, 5, 10, 20, 50], ["1", "2", "5", "10", "20", "50"])
-    axes.set_xlabel("times as fast as the fastest peer, on one thread")
+    axes.set_xlabel("times the fastest peer's speed")
     axes.legend(loc="upper right")
     figure.savefig(path, dpi=100)
 
