@@ -5,12 +5,24 @@
 #include "kernels/dense.hpp"
 #include "kernels/dispatch.hpp"
 #include "support/memory.hpp"
+#include "support/threads.hpp"
 
 namespace widrow::detail {
 
 template <class T>
 const kernels::Dense<T>& dense() {
   return kernels::use<kernels::Dense<T>>();
+}
+
+/// Clearing a gigabyte of fresh memory takes long enough that it must be open to interruption.
+template <class T>
+Buffer<T> cleared(std::size_t count) {
+  constexpr std::size_t step = (std::size_t{32} << 20) / sizeof(T);
+  Buffer<T> values;
+  values.reserve(count);
+  for (; count - values.size() > step; poll()) values.resize(values.size() + step);
+  values.resize(count);
+  return values;
 }
 
 /// A row-major matrix that starts as zeros.
@@ -43,7 +55,10 @@ class Matrix {
 
  private:
   Matrix(std::size_t rows, std::size_t columns, std::size_t stride)
-      : values_(Shape{rows, stride}.size()), rows_(rows), columns_(columns), stride_(stride) {}
+      : values_(cleared<T>(Shape{rows, stride}.size())),
+        rows_(rows),
+        columns_(columns),
+        stride_(stride) {}
   [[nodiscard]] std::ptrdiff_t row_bytes() const {
     return static_cast<std::ptrdiff_t>(stride_ * sizeof(T));
   }
@@ -54,11 +69,20 @@ class Matrix {
   std::size_t stride_ = 0;
 };
 
+/// The elements of the workspace that Dense::multiply needs.
+template <class T>
+constexpr std::size_t product_workspace_size = kernels::product_work_bytes / sizeof(T);
+
+template <class T>
+T* product_workspace(Scratch& scratch) {
+  return scratch.take<T>(product_workspace_size<T>);
+}
+
 /// The product on the calling thread.
 template <class T>
 void multiply(const kernels::Product<T>& product) {
   Scratch scratch;
-  dense<T>().multiply(product, scratch.take<T>(kernels::product_work_bytes / sizeof(T)));
+  dense<T>().multiply(product, product_workspace<T>(scratch));
 }
 
 /// The same bits, across threads and open to interruption.
