@@ -1,5 +1,6 @@
 #include "support/json.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -9,6 +10,17 @@
 namespace widrow::detail {
 
 using nlohmann::json;
+
+namespace {
+
+bool deeper_than(const json& value, int levels) {
+  const auto too_deep = [&](const json& item) {
+    return levels == 0 || deeper_than(item, levels - 1);
+  };
+  return value.is_structured() && std::any_of(value.begin(), value.end(), too_deep);
+}
+
+}  // namespace
 
 bool Node::is_null() const { return value_->is_null(); }
 bool Node::is_list() const { return value_->is_array(); }
@@ -87,20 +99,17 @@ void Node::erase(std::string_view key) const { value_->erase(key); }
 Json::Json() : value_(std::make_unique<json>(json::object())) {}
 
 Json::Json(std::string_view text, std::string_view what) : Json() {
+  if (text == "{}") return;
   const std::function<bool()> never;
   const CallScope rounding_to_nearest(1, never);
-  // Copying and printing a document recurse, so its depth is bounded here.
-  const auto shallow = [&](int depth, json::parse_event_t /*event*/, json& /*value*/) {
-    if (depth > 16) refuse(what, " is nested too deeply");
-    return true;
-  };
   try {
-    const bool short_text = text.size() <= 1000;  // parses twice as fast unwatched
-    *value_ = short_text ? json::parse(text) : json::parse(text, shallow);
+    *value_ = json::parse(text);
   } catch (const json::exception& error) {
     refuse(what, " is not valid JSON: ",
            json(error.what()).dump(-1, ' ', true, json::error_handler_t::replace));
   }
+  // Copying and printing a document recurse, though parsing and destroying one do not.
+  if (deeper_than(*value_, 16)) refuse(what, " is nested too deeply");
   if (!value_->is_object()) refuse(what, " must be a JSON object; got ", root().excerpt());
 }
 

@@ -16,6 +16,7 @@ std::string Range::text() const {
 }
 
 std::optional<Node> Fields::claim(std::string_view name) {
+  if (names_.empty()) names_.reserve(32);
   names_.push_back(name);
   return object_.find(name);
 }
