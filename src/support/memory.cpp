@@ -1,19 +1,13 @@
 #include "support/memory.hpp"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
-#include <algorithm>
-#include <array>
-#include <fstream>
-#include <limits>
-#include <locale>
 #include <new>
-#include <optional>
 #include <string>
+#include <utility>
 
 #include "support/errors.hpp"
+#include "support/free_memory.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -23,49 +17,6 @@ constexpr std::align_val_t alignment{64};
 constexpr double checked_from = 32e6;
 /// A thread keeps at most this much scratch between calls.
 constexpr std::size_t scratch_kept = std::size_t{32} << 20;
-
-/// The number that follows the word `key` in a file, or opens it if `key` is empty.
-std::optional<double> number_in(const std::string& path, std::string_view key = {}) {
-  std::ifstream file(path);
-  file.imbue(std::locale::classic());
-  for (std::string word; !key.empty() && file >> word && word != key;) {
-  }
-  double number = 0;
-  return file >> number ? std::optional(number) : std::nullopt;
-}
-
-/// The room under the tightest memory limit of this process's control groups.
-double room_in_container() {
-  double room = std::numeric_limits<double>::infinity();
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string entry; std::getline(groups, entry);) {
-    const bool unified = entry.starts_with("0::");
-    if (!unified && entry.find(":memory:") == std::string::npos) continue;
-    for (std::string group = entry.substr(entry.find(":/") + 1) + "/"; !group.empty();) {
-      group.erase(std::min(group.rfind('/'), group.size() - 1));
-      const std::string stem =
-          message("/sys/fs/cgroup", unified ? "" : "/memory", group, "/memory.");
-      if (const auto limit = number_in(stem + (unified ? "max" : "limit_in_bytes"))) {
-        room = std::min(
-            room, *limit - number_in(stem + "stat", unified ? "anon" : "total_rss").value_or(0));
-      }
-    }
-  }
-  return room;
-}
-
-double room() {
-  const double physical = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * getpagesize();
-  const auto available = number_in("/proc/meminfo", "MemAvailable:");
-  double room = std::min(available ? *available * 1024 : physical, room_in_container());
-  for (const auto& [resource, key] : {std::pair{RLIMIT_AS, "VmSize:"}, {RLIMIT_DATA, "VmData:"}}) {
-    rlimit limit{};
-    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) continue;
-    const double used = number_in("/proc/self/status", key).value_or(0) * 1024;
-    room = std::min(room, static_cast<double>(limit.rlim_cur) - used);
-  }
-  return std::max(room, 0.0);
-}
 
 std::string in_units(double bytes) {
   const bool large = bytes >= 1e9;
@@ -77,7 +28,7 @@ std::string in_units(double bytes) {
 
 void require_memory(double bytes, std::string_view what, std::string_view advice) {
   if (bytes < checked_from) return;
-  const double free = room();
+  const double free = free_memory();
   if (bytes <= free) return;
   fail(Failure::out_of_memory, what, " needs ", in_units(bytes), " of memory, and ", in_units(free),
        " is free", advice.empty() ? "" : "; ", advice);

@@ -1,12 +1,14 @@
 // Threads, random streams and the checksum.
 #include <algorithm>
 #include <cfenv>
+#include <filesystem>
 #include <fstream>
 #include <numeric>
 #include <thread>
 
 #include "check.hpp"
 #include "io/checksum.hpp"
+#include "support/free_memory.hpp"
 #include "support/json.hpp"
 #include "support/random.hpp"
 #include "support/threads.hpp"
@@ -126,4 +128,40 @@ TEST(the_checksum_is_zlibs) {
   for (size_t cut = 0; cut <= bytes.size(); ++cut) {
     CHECK(crc32(bytes.subspan(cut), crc32(bytes.first(cut))) == 0x414FA339);
   }
+}
+
+TEST(a_long_checksum_is_that_of_its_bytes_one_by_one) {
+  std::vector<std::byte> bytes(40'000);
+  Stream stream(1, 0);
+  for (std::byte& byte : bytes) byte = static_cast<std::byte>(stream.word());
+  const auto rest = std::span(bytes).subspan(1);
+  std::uint32_t expected = 7;
+  for (size_t size = 1; size <= rest.size(); ++size) {
+    expected = crc32(rest.subspan(size - 1, 1), expected);
+    if (size % 509 == 0 || size % 1600 == 0) CHECK(crc32(rest.first(size), 7) == expected);
+  }
+}
+
+TEST(the_tightest_control_group_sets_the_room) {
+  namespace fs = std::filesystem;
+  const fs::path root = fs::temp_directory_path() / message("widrow-groups-", fresh_seed());
+  const auto write = [&](const char* name, const char* text) {
+    fs::create_directories((root / name).parent_path());
+    std::ofstream(root / name) << text;
+  };
+  CHECK(std::isinf(room_in_container(root)));
+
+  write("proc/self/cgroup", "0::/jobs/mine\n");
+  write("sys/fs/cgroup/jobs/mine/memory.max", "max\n");
+  CHECK(std::isinf(room_in_container(root)));
+  write("sys/fs/cgroup/jobs/memory.max", "9000\n");
+  write("sys/fs/cgroup/jobs/memory.stat", "anon 1000\nfile 5000\n");
+  CHECK(room_in_container(root) == 8000);
+
+  // Version 1, in a container that sees its own group at the top.
+  write("proc/self/cgroup", "5:cpu:/docker/a\n4:memory:/docker/a\n");
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "4000\n");
+  write("sys/fs/cgroup/memory/memory.stat", "rss 1\ntotal_cache 900\ntotal_rss 500\n");
+  CHECK(room_in_container(root) == 3500);
+  fs::remove_all(root);
 }
