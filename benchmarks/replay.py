@@ -97,7 +97,7 @@ def _record(work: Callable[[], object]) -> list[_Recorded]:
             spied = spy(note, getattr(_core.Model, name))
             patches.enter_context(mock.patch.object(_core.Model, name, spied))
         # A property outranks each model's own shortcut past `call`.
-        shortcut = property(lambda model: lambda X: None)
+        shortcut = property(lambda model: lambda *_: None)
         patches.enter_context(mock.patch.object(wr.Model, "_quick", shortcut))
         work()
     return calls

@@ -106,6 +106,16 @@ def test_ctrl_c_ends_a_long_call(name):
     assert before is None or snapshot(model) == before
 
 
+def test_ctrl_c_in_save_leaves_the_earlier_file_and_no_other(tmp_path):
+    model, path = wr.LinearAssociator.from_weights(wide(3000, 3000)), tmp_path / "model"
+    model.save(path)
+    with ctrl_c():
+        while True:
+            model.save(path)
+    assert list(tmp_path.iterdir()) == [path]
+    np.testing.assert_array_equal(wr.load(path).weights_, model.weights_)
+
+
 @over("entry", BY_EPOCHS)
 @pytest.mark.parametrize("error", [ZeroDivisionError, KeyboardInterrupt])
 def test_an_exception_in_a_callback_comes_through(entry, error):

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -103,6 +104,56 @@ def fork_beside_work():
 def test_a_child_forked_after_or_during_work_can_train():
     code = "import test_robust_processes as t; t.fork_beside_work(); print('done')"
     assert run_python(code, OMP_NUM_THREADS="3", OPENBLAS_NUM_THREADS="1") == "done\n"
+
+
+def fork_inside(method):
+    """Forks while another thread is in a long call, and says what the child can do."""
+    model = wr.BoltzmannMachine(n_hidden=1, random_state=0).partial_fit(X[:, :4])
+    inside, forked = threading.Event(), threading.Event()
+
+    def wait(_):
+        inside.set()
+        return forked.wait()
+
+    def refused(call):
+        try:
+            call()
+        except RuntimeError as error:
+            return "torn" if "forked" in str(error) else "busy"
+        return None
+
+    def stay():
+        if method == "callback":
+            model.set_params(callback=wait).partial_fit(X[:, :4])
+        while method == "sample" and refused(lambda: model.sample(1000, thin=2**31 - 1)):
+            pass
+        while method == "train" and refused(lambda: model.partial_fit(X[:, :4], epochs=2**31 - 1)):
+            pass
+
+    threading.Thread(target=stay, daemon=True).start()
+    # The smallest change there is, to learn whether the thread is inside.
+    while not (
+        inside.is_set() or (method != "callback" and refused(lambda: model._model.set_notes("")))
+    ):
+        time.sleep(0.01)
+    if (child := os.fork()) == 0:
+        model.callback = None
+        print(
+            refused(lambda: model.partial_fit(X[:, :4])),
+            refused(lambda: model.fit(X[:, :4])),
+            flush=True,
+        )
+        os._exit(0)
+    os.waitpid(child, 0)
+    os._exit(0)
+
+
+@pytest.mark.parametrize(
+    ("method", "outcome"), [("sample", "None"), ("callback", "None"), ("train", "torn")]
+)
+def test_a_child_forgets_the_threads_that_were_inside_a_model(method, outcome):
+    code = f"import test_robust_processes as t; t.fork_inside({method!r})"
+    assert run_python(code, PYTHONWARNINGS="ignore") == f"{outcome} None\n"
 
 
 def work_in_a_worker():

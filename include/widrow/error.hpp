@@ -35,4 +35,11 @@ class WIDROW_API Error : public std::runtime_error {
   int system_error_;
 };
 
+/// The new value of an option is valid, but only a new fit could apply it.
+class WIDROW_API FixedOptionError : public Error {
+ public:
+  explicit FixedOptionError(const std::string& message)
+      : Error(Failure::invalid_argument, message) {}
+};
+
 }  // namespace widrow

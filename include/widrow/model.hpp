@@ -29,16 +29,17 @@ class WIDROW_API Model {
   Model& operator=(Model&& other) noexcept;
   ~Model();
 
-  [[nodiscard]] static Model load(const std::string& path);
-  [[nodiscard]] static Model from_bytes(std::span<const std::byte> bytes);
+  [[nodiscard]] static Model load(const std::string& path, const Hooks& hooks = {});
+  [[nodiscard]] static Model from_bytes(std::span<const std::byte> bytes, const Hooks& hooks = {});
   /// Atomic: a failure leaves an earlier file at `path` whole.
-  void save(const std::string& path) const;
-  [[nodiscard]] std::vector<std::byte> to_bytes() const;
+  void save(const std::string& path, const Hooks& hooks = {}) const;
+  [[nodiscard]] std::vector<std::byte> to_bytes(const Hooks& hooks = {}) const;
 
   [[nodiscard]] std::string_view kind() const;
   /// Every option, as a JSON object.
   [[nodiscard]] std::string options() const;
-  /// Changes the options named in a JSON object. Those that shape a fitted model are refused.
+  /// Changes the options named in a JSON object. Those that shape a fitted model are refused,
+  /// with a FixedOptionError.
   void set_options(std::string_view json);
   /// Text that travels with the model. Python keeps column names and text labels here, as JSON.
   [[nodiscard]] std::string notes() const;

@@ -53,6 +53,8 @@ def _numbers_from_objects(array: Array, name: str) -> Array:
 
 def as_array(values: object, name: str) -> Array:
     """`values` as a plain ndarray of real numbers, copied only if its type needs it."""
+    if type(values) is np.ndarray and values.dtype in _READ_AS_IS:
+        return values
     if hasattr(values, "toarray"):
         raise TypeError(f"{name} is sparse, and must be dense here; pass {name}.toarray()")
     refuse_masked(values, name)
@@ -138,6 +140,8 @@ def _labels(values: object, axis: str = "columns") -> list[Any] | None:
 
 def column_notes(arrays: dict[str, Any]) -> dict[str, Any]:
     """What a model must remember of the frames of its fit, for `expect_columns`."""
+    if not (hasattr(arrays.get("X"), "columns") or hasattr(arrays.get("y"), "columns")):
+        return {}
     notes = {note: _labels(arrays.get(names[0])) for note, names in _ALIKE.items()}
     if (names := column_names(arrays.get("X"))) is not None:
         notes |= {"columns": names, "input_labels": None}

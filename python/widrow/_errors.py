@@ -15,6 +15,10 @@ class NotFittedError(ValueError, AttributeError):
         return NotFittedError, self.args
 
 
+class FixedOptionError(ValueError):
+    """The new value of an option is valid, but only a new ``fit`` could apply it."""
+
+
 class ConvergenceWarning(UserWarning):
     """A fit ended short of what was asked of it; the message says how, and what to try."""
 
@@ -30,9 +34,11 @@ def not_fitted(message: str) -> NotFittedError:
     return (_joined(sklearn.NotFittedError) if sklearn else NotFittedError)(message)
 
 
-def exception_for(failure: int, text: bytes, errno: int) -> BaseException:
+def exception_for(failure: int, text: bytes, errno: int, fixed_option: bool) -> BaseException:
     """The exception for a ``widrow::Failure``."""
     message = text.decode(errors="replace")
+    if fixed_option:
+        return FixedOptionError(message)
     if failure == 2:
         return not_fitted(message)
     if failure == 6:

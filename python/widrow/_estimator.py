@@ -110,7 +110,10 @@ class Estimator:
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keeps a constructor's arguments: ``self._store(locals())``."""
-        self.__dict__.update({k: v for k, v in arguments.items() if k not in ("self", "__class__")})
+        own = self.__dict__
+        own.update(arguments)
+        del own["self"]
+        own.pop("__class__", None)
 
 
 class Routed(Estimator):

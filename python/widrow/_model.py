@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import json
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from . import _arrays, _core, _options
-from ._errors import ConvergenceWarning, not_fitted
+from ._errors import ConvergenceWarning, FixedOptionError, not_fitted
 from ._estimator import Estimator
 from ._progress import watching
 from ._report import STOPS, Report
@@ -24,12 +25,20 @@ if TYPE_CHECKING:
 
 _CLASSES: dict[str, type[Model]] = {}
 _PYTHON_OPTIONS = ("callback", "verbose")
+_FITTED = ("_model", "_quick", "_notes", "_changed")
 
 
 @functools.lru_cache(maxsize=16)
 def _unfitted(kind: str, options: str) -> _core.Model:
     """Reading options takes longer than a small fit, and copying a model does not."""
     return _core.Model(kind, options)
+
+
+def _notes_of(core: _core.Model) -> dict[str, Any]:
+    try:
+        return dict(json.loads(text)) if (text := core.notes()) else {}
+    except (TypeError, ValueError):  # a C or C++ program may keep any text there
+        return {}
 
 
 class Model(Estimator):
@@ -39,6 +48,10 @@ class Model(Estimator):
     verbose: bool = False
 
     _kind: ClassVar[str]
+    # The core's options and their defaults: the kind's own, even in a subclass with others.
+    _defaults: ClassVar[dict[str, Any]]
+    # For operations whose signature has another name for the array that the core calls "X".
+    _x_names: ClassVar[dict[str, str]] = {}
     _model: _core.Model | None = None
     # What only Python needs, such as column names. It is saved in the model's notes.
     _notes: dict[str, Any]
@@ -50,10 +63,12 @@ class Model(Estimator):
         super().__init_subclass__(**others)
         if kind is not None:
             cls._kind = kind
+            options = cls._default_options()
+            cls._defaults = {k: v for k, v in options.items() if k not in _PYTHON_OPTIONS}
             _CLASSES[kind] = cls
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if self._model is not None and name in self._option_names():
+        if self._model is not None and name in self._defaults:
             self.__dict__["_changed"] = self._changed | {name}
             self.__dict__.pop("_quick", None)
         super().__setattr__(name, value)
@@ -113,15 +128,12 @@ class Model(Estimator):
 
     # The rest is for subclasses.
 
-    def _core_defaults(self) -> dict[str, Any]:
-        """The kind's own, even in a subclass with another signature."""
-        return _CLASSES[self._kind]._default_options()
-
-    def _option_names(self) -> list[str]:
-        return [name for name in self._core_defaults() if name not in _PYTHON_OPTIONS]
-
     def _core_options(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._option_names()}
+        return {name: getattr(self, name) for name in self._defaults}
+
+    def _given_options(self) -> dict[str, Any]:
+        """`_core_options`, less any that the core would assume."""
+        return {k: v for k, usual in self._defaults.items() if (v := getattr(self, k)) is not usual}
 
     @classmethod
     def _from_core_options(cls, options: dict[str, Any]) -> Self:
@@ -135,17 +147,13 @@ class Model(Estimator):
         return model
 
     def _new(self) -> _core.Model:
-        defaults = self._core_defaults()
-        given = {k: v for k, v in self._core_options().items() if v is not defaults.get(k, self)}
-        return _unfitted(self._kind, _options.to_json(given)).copy()
+        return _unfitted(self._kind, _options.to_json(self._given_options())).copy()
 
-    def _adopt(self, core: _core.Model, changed: frozenset[str] = frozenset()) -> None:
-        try:
-            notes = dict(json.loads(text)) if (text := core.notes()) else {}
-        except (TypeError, ValueError):  # a C or C++ program may keep any text there
-            notes = {}
-        quick = core.quick_predict()
-        self.__dict__.update(_model=core, _quick=quick, _notes=notes, _changed=changed)
+    def _adopt(
+        self, core: _core.Model, changed: frozenset[str] = frozenset(), noted: bool = True
+    ) -> None:
+        notes = _notes_of(core) if noted else {}
+        self.__dict__.update(_model=core, _quick=core.quick, _notes=notes, _changed=changed)
 
     def _fitted(self) -> _core.Model:
         if self._model is None:
@@ -168,20 +176,21 @@ class Model(Estimator):
         if notes:
             _arrays.expect_columns(vars(self) | arrays, notes)
             core.set_notes(json.dumps(notes))
-        names = ("_model", "_quick", "_notes", "_changed")
-        before = {name: self.__dict__[name] for name in names if name in self.__dict__}
+        # Other threads go on with the old model, unless a callback must see the new one.
+        before = None
+        if self.callback is not None or self.verbose:
+            before = {name: vars(self)[name] for name in _FITTED if name in vars(self)}
+            self._adopt(core)
         try:
-            # Other threads go on with the old model, unless a callback must see the new one.
-            if self.callback is not None or self.verbose:
-                self._adopt(core)
             self._train(core, arrays, epochs)
         finally:
-            if not core.fitted():
-                for name in names:
+            if core.fitted():
+                if self._model is not core:
+                    self._adopt(core, noted=bool(notes))
+            elif before is not None:
+                for name in _FITTED:
                     self.__dict__.pop(name, None)
                 self.__dict__.update(before)
-            elif self._model is not core:
-                self._adopt(core)
         return self
 
     def _partial_fit(self, arrays: dict[str, Any], epochs: int | None, **notes: Any) -> Self:
@@ -215,9 +224,14 @@ class Model(Estimator):
 
     def _call(self, operation: str, arrays: dict[str, Any], **arguments: Any) -> dict[str, Array]:
         """Runs one of the core's operations. Arrays that are None are left out."""
-        core = self._in_use()
-        self._check_columns(arrays)
-        return core.call(operation, arrays, _options.to_json(arguments))
+        core = self._model
+        if core is None or self._changed:
+            core = self._in_use()
+        if self._notes:
+            _arrays.expect_columns(arrays, self._notes)
+        if operation in self._x_names:
+            arrays["X"] = _arrays.as_array(arrays["X"], self._x_names[operation])
+        return core.call(operation, arrays, _options.to_json(arguments) if arguments else "{}")
 
     def _in_use(self) -> _core.Model:
         """`_synced`, except that options which only a new fit can apply wait for it."""
@@ -226,21 +240,20 @@ class Model(Estimator):
             options = self._core_options()
             # Together first, since one may be valid only with another.
             for names in (waiting, *({name} for name in sorted(waiting))):
-                try:
+                with contextlib.suppress(FixedOptionError):
                     core.set_options(_options.to_json({name: options[name] for name in names}))
                     waiting -= names
-                except ValueError as error:
-                    if "cannot change once" not in str(error):
-                        raise
             self._adopt(core, waiting)
         return core
 
     def _apply(self, operation: str, X: object, **arguments: Any) -> Array:
         """The lone result of an operation on the patterns `X`."""
+        if not arguments and (result := self._quick(X, operation)) is not None:
+            return result
         return self._call(operation, {"X": X}, **arguments)["result"]
 
-    def _quick(self, X: object) -> Array | None:
-        """predict for a plain ndarray, else None. A fitted model holds the core's own function."""
+    def _quick(self, X: object, operation: str = "predict", /) -> Array | None:
+        """`_apply` for a plain ndarray, else None. A fitted model holds the core's own method."""
         return None
 
     def _array(self, name: str) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -82,6 +82,10 @@ class Recall:
 class Memory(Model):
     """A model that stores patterns, and recalls them by descending an energy."""
 
+    _x_names: ClassVar = {"recall": "cues"} | dict.fromkeys(
+        ("energy", "overlaps", "diagnose"), "states"
+    )
+
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Stores the patterns `X` (patterns, units), forgetting any others."""
         return self._fit({"X": X})
@@ -126,7 +130,7 @@ class Memory(Model):
     ) -> dict[str, Array]:
         core = self._in_use()
         self._check_columns({"X": cues, "known": known})
-        X = _arrays.as_array(cues, "X")
+        X = _arrays.as_array(cues, "cues")
         mask = None if known is None else _arrays.as_array(known, "known")
         by_row = mask is not None and mask.shape == X.shape
         if X.ndim != 2 or not (mask is None or by_row or mask.size == X.shape[1]):

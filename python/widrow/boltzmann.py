@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -73,6 +73,8 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
     array([[1, 0, 1],
            [1, 1, 0]])
     """
+
+    _x_names: ClassVar = {"energy": "states"}
 
     def __init__(
         self,

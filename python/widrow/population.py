@@ -185,6 +185,8 @@ class Population(Model, kind="Population"):
             raise ValueError("give callback and verbose to the Population, not to its network")
         return {**super()._core_options(), "network": network._core_options()}
 
+    _given_options = _core_options
+
     @classmethod
     def _from_core_options(cls, options: dict[str, Any]) -> Self:
         network = MLP(**_options.from_json(_options.to_json(options.pop("network"))))

@@ -1,7 +1,8 @@
 // Lets many readers or one writer at a model. It turns the others away rather than block them.
+//
+// The child of a fork has only the thread that forked, so there a gate forgets the others.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -15,36 +16,38 @@ class Gate {
   struct alignas(64) Readers {
     std::atomic<int> count{0};
   };
+  struct Ticket {
+    Readers* readers;  ///< Null if a writer is at work.
+    unsigned forks;
+  };
 
-  /// Null if a writer is at work.
-  Readers* enter() {
+  Ticket enter() {
     static std::atomic<unsigned> threads{0};
     thread_local const unsigned own = threads++ % lines;
-    Readers& readers = readers_[own];
-    ++readers.count;
-    if (state_ != State::closed) return &readers;
-    leave(readers);
-    return nullptr;
+    const Ticket ticket{&readers_[own], catch_up()};
+    ++ticket.readers->count;
+    if (state_ <= State::paused) return ticket;
+    leave(ticket);
+    return {};
   }
-  static void leave(Readers& readers) { readers.count.fetch_sub(1, std::memory_order_release); }
+  static void leave(const Ticket& ticket) {
+    if (ticket.forks == forks_) ticket.readers->count.fetch_sub(1, std::memory_order_release);
+  }
 
   /// False if anyone else is inside.
-  bool close() {
-    State expected = State::open;
-    if (!state_.compare_exchange_strong(expected, State::closed)) return false;
-    if (empty()) return true;
-    open();
-    return false;
-  }
+  bool close();
   void open() { state_.store(State::open, std::memory_order_release); }
+  /// Whether a fork caught another thread writing. Then nobody is let in again.
+  [[nodiscard]] bool torn() {
+    catch_up();
+    return state_ == State::torn;
+  }
 
   /// Lets readers in while a writer's callback runs, and waits for them to leave afterwards.
   class Pause {
    public:
     explicit Pause(Gate& gate) : gate_(&gate) { gate.state_ = State::paused; }
-    ~Pause() {
-      for (gate_->state_ = State::closed; !gate_->empty();) std::this_thread::yield();
-    }
+    ~Pause();
     Pause(const Pause&) = delete;
     Pause& operator=(const Pause&) = delete;
 
@@ -53,15 +56,24 @@ class Gate {
   };
 
  private:
-  enum class State : std::uint8_t { open, closed, paused };
+  enum class State : std::uint8_t { open, paused, closed, torn };
   static constexpr unsigned lines = 16;
 
-  [[nodiscard]] bool empty() const {
-    return std::ranges::all_of(readers_, [](const Readers& readers) { return readers.count == 0; });
+  unsigned catch_up() {
+    if (seen_forks_.load(std::memory_order_acquire) != forks_) forget_lost_threads();
+    return forks_;
   }
+  void forget_lost_threads();
+  [[nodiscard]] bool empty() const;
+
+  /// The forks between the first process and this one. It changes only while there is one thread.
+  static inline unsigned forks_ = 0;
+  static const int watching_forks_;
 
   std::array<Readers, lines> readers_;
   std::atomic<State> state_{State::open};
+  std::atomic<unsigned> seen_forks_{forks_};
+  std::thread::id writer_;
 };
 
 }  // namespace widrow::detail

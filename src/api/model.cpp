@@ -34,9 +34,9 @@ void expect_adjustable(const Kind& kind, std::string_view before, std::string_vi
         std::ranges::count(loop_options, name) + std::ranges::count(kind.adjustable, name) > 0) {
       continue;
     }
-    refuse(name, " cannot change once this ", kind.name,
-           " is fitted; fit a new one, or set it back to ",
-           old_options.root().member(name).excerpt());
+    throw FixedOptionError(message(name, " cannot change once this ", kind.name,
+                                   " is fitted; fit a new one, or set it back to ",
+                                   old_options.root().member(name).excerpt()));
   }
 }
 
@@ -52,6 +52,11 @@ void expect_scales_in_view(std::string_view options, const View& x) {
 }
 
 }  // namespace
+
+Model::State::~State() {
+  // Its pointers may be half changed, so even freeing it is unsafe.
+  if (gate.torn()) static_cast<void>(impl.release());  // NOLINT(bugprone-unused-return-value)
+}
 
 void Model::State::adopt_options(std::string options) {
   const Json document(options, "options");
@@ -111,6 +116,11 @@ void Model::State::refuse_unfitted() const {
 }
 
 void Model::State::refuse_busy() const {
+  if (gate.torn()) {
+    fail(Failure::busy, "another thread was changing this ", contents.kind->name,
+         " when the process forked, so the child has half a model; fit a new one, or fork "
+         "between calls");
+  }
   fail(Failure::busy, "this ", contents.kind->name,
        " cannot be changed while it is in use, nor used while it is being changed; "
        "wait for the other call, or work on a copy");

@@ -17,17 +17,23 @@ void Model::State::persist(Archive& archive) {
   persist_fitted(archive, *impl);
 }
 
-std::vector<std::byte> Model::to_bytes() const {
-  const State::Reading reading(*state_);
-  const CallScope scope(state_->contents.threads, no_hooks.should_stop);
-  ModelFile file{std::string(kind()), state_->contents.options, state_->contents.notes, {}};
+void Model::State::as_file(const Hooks& hooks, FunctionRef<void(const ModelFile&)> use) {
+  const Reading reading(*this);
+  const CallScope scope(contents.threads, hooks.should_stop);
+  ModelFile file{std::string(contents.kind->name), contents.options, contents.notes, {}};
   Archive archive(file, false);
-  if (state_->impl) state_->persist(archive);
-  return encode(file);
+  if (impl) persist(archive);
+  use(file);
 }
 
-Model Model::from_bytes(std::span<const std::byte> bytes) try {
-  const CallScope scope(0, no_hooks.should_stop);
+std::vector<std::byte> Model::to_bytes(const Hooks& hooks) const {
+  std::vector<std::byte> bytes;
+  state_->as_file(hooks, [&](const ModelFile& file) { bytes = encode(file); });
+  return bytes;
+}
+
+Model Model::from_bytes(std::span<const std::byte> bytes, const Hooks& hooks) try {
+  const CallScope scope(0, hooks.should_stop);
   ModelFile file = decode(bytes);
   Model model(file.kind, file.options);
   model.set_notes(file.notes);
@@ -39,11 +45,15 @@ Model Model::from_bytes(std::span<const std::byte> bytes) try {
   fail(Failure::bad_file, "this model file is damaged, or needs a newer widrow: ", error.what());
 }
 
-void Model::save(const std::string& path) const { write_file(path, to_bytes()); }
+void Model::save(const std::string& path, const Hooks& hooks) const {
+  state_->as_file(
+      hooks, [&](const ModelFile& file) { write_file(path, [&](Put put) { encode(file, put); }); });
+}
 
-Model Model::load(const std::string& path) {
+Model Model::load(const std::string& path, const Hooks& hooks) {
+  const CallScope scope(0, hooks.should_stop);
   const Array bytes = read_file(path);
-  return from_bytes(std::as_bytes(bytes.values<std::uint8_t>()));
+  return from_bytes(std::as_bytes(bytes.values<std::uint8_t>()), hooks);
 }
 
 }  // namespace widrow

@@ -42,6 +42,11 @@ struct Model::State {
   std::unique_ptr<detail::Impl> impl;
   mutable detail::Gate gate;
 
+  State() = default;
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State();
+
   class Reading;
   class Writing;
 
@@ -56,6 +61,8 @@ struct Model::State {
   void restart(const View& first, detail::FunctionRef<void()> fill);
   void train(const Inputs& data, std::optional<std::size_t> epochs, const Hooks& hooks);
   void persist(detail::Archive& archive);
+  /// Shows `use` the model as a file, whose arrays last until it returns.
+  void as_file(const Hooks& hooks, detail::FunctionRef<void(const detail::ModelFile&)> use);
   template <class T>
   void predict(const View& x, std::span<T> y, const Hooks& hooks) const;
 
@@ -65,15 +72,15 @@ struct Model::State {
 
 class Model::State::Reading {
  public:
-  explicit Reading(const State& state) : readers_(state.gate.enter()) {
-    if (readers_ == nullptr) state.refuse_busy();
+  explicit Reading(const State& state) : ticket_(state.gate.enter()) {
+    if (ticket_.readers == nullptr) state.refuse_busy();
   }
-  ~Reading() { detail::Gate::leave(*readers_); }
+  ~Reading() { detail::Gate::leave(ticket_); }
   Reading(const Reading&) = delete;
   Reading& operator=(const Reading&) = delete;
 
  private:
-  detail::Gate::Readers* readers_;
+  detail::Gate::Ticket ticket_;
 };
 
 class Model::State::Writing {

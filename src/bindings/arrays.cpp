@@ -53,6 +53,13 @@ View view_of(py::handle object, py::handle name, py::object& owner) {
 py::array empty_array(DType dtype, const Shape& shape) { return make_array(dtype, shape, nullptr); }
 
 py::array to_numpy(Array array) {
+  // Copying a small array costs less than the capsule that would keep it alive.
+  if (const std::size_t bytes = array.size() * size_of(array.dtype()); bytes <= 1024) {
+    py::array copy = empty_array(array.dtype(), array.shape());
+    std::copy_n(static_cast<const char*>(array.data()), bytes,
+                static_cast<char*>(copy.mutable_data()));
+    return copy;
+  }
   auto owned = std::make_unique<Array>(std::move(array));
   py::array result = make_array(owned->dtype(), owned->shape(), owned->data());
   py::capsule owner(owned.get(), [](void* held) { delete static_cast<Array*>(held); });

@@ -18,7 +18,8 @@ void raise_in_python(const Error& error) {
   const py::object exception =
       py::module_::import("widrow._errors")
           .attr("exception_for")(static_cast<int>(error.failure()),
-                                 py::bytes(text.data(), text.size()), error.system_error());
+                                 py::bytes(text.data(), text.size()), error.system_error(),
+                                 dynamic_cast<const FixedOptionError*>(&error) != nullptr);
   py::set_error(py::type::handle_of(exception), exception);
 }
 
@@ -31,7 +32,7 @@ bool check_signals() {
 }
 
 /// `on_epoch` is borrowed, and may be None.
-Hooks hooks_for(py::handle on_epoch = py::none()) {
+Hooks hooks_for(py::handle on_epoch) {
   Hooks hooks{.should_stop = check_signals};
   if (on_epoch.is_none()) return hooks;
   hooks.on_epoch = [on_epoch](const Progress& progress) {
@@ -43,17 +44,18 @@ Hooks hooks_for(py::handle on_epoch = py::none()) {
   return hooks;
 }
 
+/// Runs `work(hooks)` without the GIL, open to Ctrl-C.
 template <class Work>
-auto without_gil(const Work& work) {
+auto without_gil(const Work& work, py::handle on_epoch = py::none()) {
+  const Hooks hooks = hooks_for(on_epoch);
   const NoGil released;
-  return work();
+  return work(hooks);
 }
 
 py::array predict(const Model& model, const View& x) {
   const Model::Prediction plan = model.prediction(x.rows());
   if (plan.work > brief || x.rank() != 2) {
-    const Hooks hooks = hooks_for();
-    return to_numpy(without_gil([&] { return model.predict(x, hooks); }));
+    return to_numpy(without_gil([&](const Hooks& hooks) { return model.predict(x, hooks); }));
   }
   py::array y = empty_array(plan.dtype, plan.shape);
   if (plan.dtype == DType::f32) {
@@ -64,56 +66,64 @@ py::array predict(const Model& model, const View& x) {
   return y;
 }
 
-/// predict for a plain ndarray, and None for anything else. It is a bare CPython function because
-/// pybind11's dispatch takes longer than a small network does. `self` is (address, model).
-PyObject* quick_predict(PyObject* self, PyObject* x) noexcept {
+py::array apply(const Model& model, std::string_view operation, const View& x) {
+  return to_numpy(without_gil([&](const Hooks& hooks) {
+    return model.call(operation, {{"X", x}}, "{}", hooks).take("result");
+  }));
+}
+
+/// quick(X, operation="predict"): the lone result for a plain ndarray, and None for anything else.
+/// It is a bare CPython method because pybind11's dispatch takes longer than a small network does.
+PyObject* quick(PyObject* self, PyObject* const* arguments, Py_ssize_t count) noexcept {
   try {
-    const std::optional<View> view = try_view(x);
-    if (!view) Py_RETURN_NONE;
-    const auto* model =
-        static_cast<const Model*>(PyCapsule_GetPointer(PyTuple_GET_ITEM(self, 0), nullptr));
-    return predict(*model, *view).release().ptr();
+    const std::optional<View> x = count > 0 ? try_view(arguments[0]) : std::nullopt;
+    if (!x) Py_RETURN_NONE;
+    const Model& model =
+        *reinterpret_cast<py::detail::instance*>(self)->get_value_and_holder().value_ptr<Model>();
+    py::array result = count == 1 ? predict(model, *x)
+                                  : apply(model, py::cast<std::string_view>(arguments[1]), *x);
+    return result.release().ptr();
   } catch (...) {
     py::detail::try_translate_exceptions();
     return nullptr;
   }
 }
 
-py::object bind_quick_predict(const py::object& model) {
-  static PyMethodDef definition{"quick_predict", quick_predict, METH_O, nullptr};
-  const py::tuple self = py::make_tuple(py::capsule(&model.cast<const Model&>()), model);
-  return py::reinterpret_steal<py::object>(PyCFunction_New(&definition, self.ptr()));
+py::object quick_method(py::handle type) {
+  static PyMethodDef definition{
+      "quick", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(quick)), METH_FASTCALL,
+      "quick(self: Model, arg0: object, arg1: str) -> object"};
+  return py::reinterpret_steal<py::object>(
+      PyDescr_NewMethod(reinterpret_cast<PyTypeObject*>(type.ptr()), &definition));
 }
 
 std::vector<std::string> partial_fit(Model& model, const py::dict& arrays,
                                      std::optional<std::size_t> epochs, py::handle on_epoch) {
   const Arguments data(arrays);
-  const Hooks hooks = hooks_for(on_epoch);
-  without_gil([&] { model.partial_fit(data.inputs(), epochs, hooks); });
+  without_gil([&](const Hooks& hooks) { model.partial_fit(data.inputs(), epochs, hooks); },
+              on_epoch);
   return model.warnings();
 }
 
 void assign(Model& model, const py::dict& arrays, std::string_view arguments) {
   const Arguments data(arrays);
-  const Hooks hooks = hooks_for();
-  without_gil([&] { model.assign(data.inputs(), arguments, hooks); });
+  without_gil([&](const Hooks& hooks) { model.assign(data.inputs(), arguments, hooks); });
 }
 
 py::dict call(const Model& model, std::string_view operation, const py::dict& arrays,
               std::string_view arguments) {
   const Arguments data(arrays);
-  const Hooks hooks = hooks_for();
   py::dict results;
-  for (auto& [name, array] :
-       without_gil([&] { return model.call(operation, data.inputs(), arguments, hooks); })) {
+  for (auto& [name, array] : without_gil([&](const Hooks& hooks) {
+         return model.call(operation, data.inputs(), arguments, hooks);
+       })) {
     results[py::str(name)] = to_numpy(std::move(array));
   }
   return results;
 }
 
 py::array get_array(const Model& model, std::string_view name) {
-  const Hooks hooks = hooks_for();
-  return to_numpy(without_gil([&] { return model.array(name, hooks); }));
+  return to_numpy(without_gil([&](const Hooks& hooks) { return model.array(name, hooks); }));
 }
 
 void set_array(Model& model, const py::str& name, py::handle values) {
@@ -128,12 +138,23 @@ py::tuple report(const Model& model) {
 }
 
 py::bytes to_bytes(const Model& model) {
-  const std::vector<std::byte> bytes = without_gil([&] { return model.to_bytes(); });
+  const std::vector<std::byte> bytes =
+      without_gil([&](const Hooks& hooks) { return model.to_bytes(hooks); });
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
 Model from_bytes(std::string_view bytes) {
-  return Model::from_bytes(std::as_bytes(std::span(bytes)));
+  return without_gil([&](const Hooks& hooks) {
+    return Model::from_bytes(std::as_bytes(std::span(bytes)), hooks);
+  });
+}
+
+void save(const Model& model, const std::string& path) {
+  without_gil([&](const Hooks& hooks) { model.save(path, hooks); });
+}
+
+Model load(const std::string& path) {
+  return without_gil([&](const Hooks& hooks) { return Model::load(path, hooks); });
 }
 
 }  // namespace
@@ -148,12 +169,12 @@ PYBIND11_MODULE(_core, module) {
         }
       });
 
-  const py::call_guard<NoGil> no_gil;
-  py::class_<Model>(module, "Model")
-      .def(py::init<std::string_view, std::string_view>())
-      .def_static("load", &Model::load, no_gil)
-      .def_static("from_bytes", &from_bytes, no_gil)
-      .def("save", &Model::save, no_gil)
+  py::class_<Model> type(module, "Model");
+  type.attr("quick") = quick_method(type);
+  type.def(py::init<std::string_view, std::string_view>())
+      .def_static("load", &load)
+      .def_static("from_bytes", &from_bytes)
+      .def("save", &save)
       .def("to_bytes", &to_bytes)
       .def("copy", [](const Model& model) { return model; })
       .def("kind", &Model::kind)
@@ -168,7 +189,6 @@ PYBIND11_MODULE(_core, module) {
       .def("n_inputs", &Model::n_inputs)
       .def("report", &report)
       .def("warnings", &Model::warnings)
-      .def("quick_predict", &bind_quick_predict)
       .def("call", &call)
       .def("array_names", &Model::array_names)
       .def("array", &get_array)

@@ -10,7 +10,11 @@ namespace {
 template <class T>
 bool finite_as(const View& view) {
   if (!view.contiguous()) return finite_as<T>(Array(view));
-  return dense<T>().all_finite(static_cast<const T*>(view.data()), view.shape().size());
+  bool finite = true;
+  in_pieces(std::span(static_cast<const T*>(view.data()), view.shape().size()), [&](auto piece) {
+    finite = finite && dense<T>().all_finite(piece.data(), piece.size());
+  });
+  return finite;
 }
 
 }  // namespace
@@ -34,9 +38,22 @@ void Archive::operator()(std::string_view name, Stream& stream) {
 }
 
 void Archive::nested(std::string_view name, FunctionRef<void()> body) {
+  poll();
   const std::string outer = std::exchange(prefix_, message(prefix_, name, "."));
   body();
   prefix_ = outer;
+}
+
+void Archive::copy_rows(const View& view, void* to, std::size_t stride) {
+  const std::size_t row_bytes = view.columns() * size_of(view.dtype());
+  const std::size_t lines = stride == row_bytes ? 1 : view.rows();
+  const std::size_t line_bytes = stride == row_bytes ? view.rows() * row_bytes : row_bytes;
+  for (std::size_t line = 0; line < lines; ++line) {
+    const auto* from = static_cast<const std::byte*>(view.data()) + line * line_bytes;
+    std::byte* end = static_cast<std::byte*>(to) + line * stride;
+    in_pieces(std::span(from, line_bytes),
+              [&](auto piece) { end = std::copy(piece.begin(), piece.end(), end); });
+  }
 }
 
 void Archive::put(std::string_view name, const View& view) {

@@ -48,7 +48,7 @@ class Archive {
     if (!loading_) return put(name, View(values.data(), dtype_of<Stored>(), {values.size()}));
     const View view = get(name, dtype_of<Stored>(), 1);
     values.resize(view.rows());
-    if (!values.empty()) __builtin_memcpy(values.data(), view.data(), values.size() * sizeof(T));
+    copy_rows(view, values.data(), sizeof(T));
   }
 
   /// Loads as a plain matrix, or with `aligned` as Matrix::aligned makes it.
@@ -59,9 +59,7 @@ class Archive {
     require(view.columns() > 0 || view.rows() == 0, name);
     matrix = aligned ? Matrix<T>::aligned(view.rows(), view.columns())
                      : Matrix<T>(view.rows(), view.columns());
-    for (std::size_t i = 0; i < view.rows(); ++i) {
-      __builtin_memcpy(matrix[i], slice_rows(view, i, 1).data(), view.columns() * sizeof(T));
-    }
+    copy_rows(view, matrix.data(), matrix.stride() * sizeof(T));
   }
 
   void operator()(std::string_view name, Stream& stream);
@@ -77,6 +75,9 @@ class Archive {
                          bool finite = true) const;
 
  private:
+  /// Copies a loaded array to rows that are `stride` bytes apart.
+  static void copy_rows(const View& view, void* to, std::size_t stride);
+
   ModelFile* file_;
   bool loading_;
   std::string prefix_;

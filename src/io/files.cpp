@@ -1,5 +1,6 @@
 #include "io/files.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -29,6 +30,13 @@ void expect_regular(std::string_view verb, const std::string& path, const struct
   if (!S_ISREG(status.st_mode)) give_up(verb, path, S_ISDIR(status.st_mode) ? EISDIR : EINVAL);
 }
 
+/// Sets the disk to work while the rest is being made. The sync reports any failure.
+void start_writing([[maybe_unused]] std::FILE* file) {
+#ifdef __linux__
+  sync_file_range(fileno(file), 0, 0, SYNC_FILE_RANGE_WRITE);
+#endif
+}
+
 }  // namespace
 
 Array read_file(const std::string& path) {
@@ -38,12 +46,14 @@ Array read_file(const std::string& path) {
   if (!file || fstat(fileno(file.get()), &status) != 0) give_up("read", path, errno);
   expect_regular("read", path, status);
   Array bytes = Array::of<std::uint8_t>({static_cast<std::size_t>(status.st_size)});
-  if (std::fread(bytes.data(), 1, bytes.size(), file.get()) != bytes.size())
-    give_up("read", path, EIO);
+  in_pieces(bytes.values<std::uint8_t>(), [&](std::span<std::uint8_t> piece) {
+    if (std::fread(piece.data(), 1, piece.size(), file.get()) != piece.size())
+      give_up("read", path, EIO);
+  });
   return bytes;
 }
 
-void write_file(const std::string& path, std::span<const std::byte> bytes) {
+void write_file(const std::string& path, FunctionRef<void(Put)> contents) {
   if (path.find('\0') != std::string::npos) refuse("a path cannot hold a null character");
   std::error_code error;
   const std::filesystem::path target = std::filesystem::weakly_canonical(path, error);
@@ -57,12 +67,24 @@ void write_file(const std::string& path, std::span<const std::byte> bytes) {
   const File file(std::fopen(draft.c_str(), "wbxe"));
   if (!file) give_up("write", path, errno);
   if (replacing) fchmod(fileno(file.get()), earlier.st_mode);
-  if (std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() ||
-      std::fflush(file.get()) != 0 || fsync(fileno(file.get())) != 0 ||
-      std::rename(draft.c_str(), target.c_str()) != 0) {
-    const int code = errno;
+  const auto expect = [&](bool done) {
+    if (!done) give_up("write", path, errno);
+  };
+  try {
+    std::size_t position = 0;
+    contents([&](std::size_t offset, std::span<const std::byte> bytes) {
+      expect(offset == position || fseeko(file.get(), static_cast<off_t>(offset), SEEK_SET) == 0);
+      expect(std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size());
+      position = offset + bytes.size();
+      if (position >> 20 != offset >> 20) start_writing(file.get());
+      // Nothing interrupts a sync, so none is left more than 32 MB to wait for.
+      if (position >> 25 != offset >> 25) expect(fsync(fileno(file.get())) == 0);
+    });
+    expect(std::fflush(file.get()) == 0 && fsync(fileno(file.get())) == 0 &&
+           std::rename(draft.c_str(), target.c_str()) == 0);
+  } catch (...) {
     std::filesystem::remove(draft, error);
-    give_up("write", path, code);
+    throw;
   }
 }
 

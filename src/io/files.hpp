@@ -5,6 +5,8 @@
 
 #include <string>
 
+#include "io/pieces.hpp"
+
 namespace widrow::detail {
 
 /// The file's bytes, as a uint8 array.
@@ -12,6 +14,6 @@ Array read_file(const std::string& path);
 
 /// Writes beside `path`, syncs, then renames, so a failure or a kill leaves an earlier file whole.
 /// An earlier file's permissions carry over, and a symbolic link is followed.
-void write_file(const std::string& path, std::span<const std::byte> bytes);
+void write_file(const std::string& path, FunctionRef<void(Put)> contents);
 
 }  // namespace widrow::detail

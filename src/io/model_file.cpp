@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "io/checksum.hpp"
+#include "support/convert.hpp"
 #include "support/errors.hpp"
 #include "support/json.hpp"
 #include "support/memory.hpp"
@@ -32,12 +33,17 @@ T expect_value(std::optional<T> value) {
   return *value;  // NOLINT(bugprone-unchecked-optional-access)
 }
 
-/// The CRC-32 of all bytes but the checksum's own digits, which stand at `at`.
-std::string checksum(std::span<const std::byte> bytes, std::size_t at) {
-  const std::uint32_t crc = crc32(bytes.subspan(at + checksum_digits), crc32(bytes.first(at)));
+std::string hexadecimal(std::uint32_t crc) {
   std::string digits;
   for (int shift = 28; shift >= 0; shift -= 4) digits += "0123456789abcdef"[crc >> shift & 15];
   return digits;
+}
+
+/// The CRC-32 of all bytes but the checksum's own digits, which stand at `at`.
+std::string checksum(std::span<const std::byte> bytes, std::size_t at) {
+  std::uint32_t crc = crc32(bytes.first(at));
+  in_pieces(bytes.subspan(at + checksum_digits), [&](auto piece) { crc = crc32(piece, crc); });
+  return hexadecimal(crc);
 }
 
 std::size_t bytes_of(const View& view) { return view.shape().size() * size_of(view.dtype()); }
@@ -65,9 +71,23 @@ View decode_array(Node entry, std::span<const std::byte> data) {
   return {data.data() + begin, type, shape};
 }
 
+/// Hands over an array's bytes in row-major order, never holding much of a copy.
+void each_piece(const View& view, FunctionRef<void(std::span<const std::byte>)> take) {
+  const std::size_t size = bytes_of(view);
+  if (view.contiguous() || size == 0) {
+    return in_pieces(std::span(static_cast<const std::byte*>(view.data()), size), take);
+  }
+  if (view.rank() == 0) return each_piece(Array(view), take);
+  // At least a cache line of each column, for a matrix that is stored transposed.
+  const std::size_t band = round_up(piece_bytes * view.rows() / size + 1, 16);
+  for (std::size_t row = 0; row < view.rows(); row += band) {
+    each_piece(Array(slice_rows(view, row, std::min(band, view.rows() - row))), take);
+  }
+}
+
 }  // namespace
 
-std::vector<std::byte> encode(const ModelFile& file) {
+void encode(const ModelFile& file, Put put) {
   // Wide types first, so that every array is aligned.
   auto arrays = file.arrays;
   std::ranges::stable_sort(arrays, std::greater{},
@@ -82,6 +102,7 @@ std::vector<std::byte> encode(const ModelFile& file) {
   metadata.member("options").set_string(file.options);
   std::size_t size = 0;
   for (const auto& [name, view] : arrays) {
+    poll();
     const Node entry = document.root().member(name);
     entry.member("dtype").set_string(dtype_names.at(static_cast<std::size_t>(view.dtype())));
     entry.member("shape").set_list();
@@ -92,21 +113,37 @@ std::vector<std::byte> encode(const ModelFile& file) {
   }
   std::string header = document.text();
   header.resize(round_up(header.size(), length_bytes), ' ');
-  require_memory(static_cast<double>(size), "saving this model");
-
-  std::vector<std::byte> bytes(length_bytes + header.size() + size);
-  std::byte* end = bytes.data();
-  const auto append = [&](const void* data, std::size_t count) {
-    end = std::copy_n(static_cast<const std::byte*>(data), count, end);
-  };
   const std::uint64_t length = header.size();
-  append(&length, length_bytes);
-  append(header.data(), header.size());
+  header.insert(0, reinterpret_cast<const char*>(&length), length_bytes);
+
+  const auto head = std::as_bytes(std::span(header));
+  const std::size_t at = header.find(checksum_key, length_bytes) + checksum_key.size();
+  std::uint32_t crc = crc32(head.subspan(at + checksum_digits), crc32(head.first(at)));
+  put(0, head);
+  std::size_t end = head.size();
   for (const auto& [name, view] : arrays) {
-    append(view.contiguous() ? view.data() : Array(view).data(), bytes_of(view));
+    each_piece(view, [&](std::span<const std::byte> piece) {
+      crc = crc32(piece, crc);
+      put(std::exchange(end, end + piece.size()), piece);
+    });
   }
-  const std::size_t at = length_bytes + header.find(checksum_key) + checksum_key.size();
-  std::memcpy(&bytes[at], checksum(bytes, at).data(), checksum_digits);
+  const std::string digits = hexadecimal(crc);
+  put(at, std::as_bytes(std::span(digits)));
+}
+
+std::vector<std::byte> encode(const ModelFile& file) {
+  std::size_t size = 0;
+  for (const auto& [name, view] : file.arrays) size += bytes_of(view);
+  require_memory(static_cast<double>(size), "saving this model", "save it to a file");
+  std::vector<std::byte> bytes;
+  encode(file, [&](std::size_t offset, std::span<const std::byte> piece) {
+    if (offset == 0) bytes.reserve(piece.size() + size);
+    if (offset == bytes.size()) {
+      bytes.insert(bytes.end(), piece.begin(), piece.end());
+    } else {
+      std::ranges::copy(piece, &bytes[offset]);
+    }
+  });
   return bytes;
 }
 
@@ -137,6 +174,7 @@ ModelFile decode(std::span<const std::byte> bytes) {
   std::size_t size = 0;
   for (const std::string_view name : document.root().keys()) {
     if (name == metadata_key) continue;
+    poll();
     file.arrays.emplace_back(name, decode_array(expect_value(document.root().find(name)), data));
     size += bytes_of(file.arrays.back().second);
   }

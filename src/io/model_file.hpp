@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "io/pieces.hpp"
+
 namespace widrow::detail {
 
 struct ModelFile {
@@ -16,6 +18,7 @@ struct ModelFile {
   std::vector<std::pair<std::string, View>> arrays;
 };
 
+void encode(const ModelFile& file, Put put);
 std::vector<std::byte> encode(const ModelFile& file);
 /// Throws Failure::bad_file unless the bytes are a whole, undamaged file that this release reads.
 ModelFile decode(std::span<const std::byte> bytes);

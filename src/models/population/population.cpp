@@ -41,7 +41,7 @@ void PopulationImpl<T>::configure(std::string_view text) {
     std::vector<Member> members = members_;
     for (std::size_t k = 0; k < members.size(); ++k) {
       if (each.size() != members.size() || shaping(each[k]) != shaping(members[k].net.options)) {
-        refuse(
+        throw FixedOptionError(
             "the number and shape of the networks cannot change once this Population is fitted; "
             "fit a new one");
       }
