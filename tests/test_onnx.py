@@ -142,3 +142,12 @@ def test_refusals():
         model.to_onnx(dtype=int)
     with pytest.raises(ValueError, match="too large for float32"):
         model.to_onnx(dtype=np.float32)
+
+
+@pytest.mark.parametrize("cls", [wr.PerceptronClassifier, wr.MLPClassifier])
+def test_the_limits_of_wild_values_are_exported(X, cls):
+    X[0, 0], X[1, 1] = 1e6, -1e6
+    model = cls(**BRIEF).fit(X, X[:, 2] > 0)
+    for dtype in PRECISIONS:
+        got = run(model.to_onnx(dtype=dtype), X.astype(dtype))["decision_function"]
+        np.testing.assert_allclose(got, model.decision_function(X), atol=1e-4)

@@ -34,11 +34,14 @@ struct Network {
 };
 
 /// Rows in the caller's units, and the map (value - offset) factor, which is null for none.
+/// Before it, values are brought within `low` and `high`, unless those are null.
 template <class T>
 struct Columns {
   const T* rows;
   const T* offset;
   const T* factor;
+  const T* low;
+  const T* high;
 };
 
 template <class T>

@@ -110,6 +110,12 @@ class Pattern {
         store(weight_ + at, load(weight_ + at) * load(crowd_.weight_factor + at));
       });
     }
+    if (const T* low = crowd_.limits) {
+      const T* high = low + inputs_ * width<T>;
+      for_units<T>(inputs_, [&](size_t at) {
+        store(x_ + at, within(load(x_ + at), load(low + at), load(high + at)));
+      });
+    }
     if (const T* offset = crowd_.scaling) {
       const T* factor = offset + (outputs_ + inputs_) * width<T>;
       for_units<T>(outputs_ + inputs_, [&](size_t at) {

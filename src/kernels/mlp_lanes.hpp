@@ -21,6 +21,8 @@ struct Crowd {
   bool shared;  ///< All networks have the same data.
   /// Null, or for each output and then each input an offset, and after those the factors.
   const T* scaling;
+  /// Null, or for each input the least value that it may have, and after those the greatest.
+  const T* limits;
   T weight_factor[most];
 
   T rate[most];

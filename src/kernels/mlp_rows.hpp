@@ -49,7 +49,10 @@ WIDROW_INLINE void scaled_row(const Columns<T>& columns, size_t row, size_t n, T
     return fill_row(to, n, [=](size_t i, auto part) { return part.load(from + i); });
   }
   fill_row(to, n, [&](size_t i, auto part) {
-    return (part.load(from + i) - part.load(columns.offset + i)) * part.load(columns.factor + i);
+    Vec<T> value = part.load(from + i);
+    if (columns.low != nullptr) [[unlikely]]
+      value = within(value, part.load(columns.low + i), part.load(columns.high + i));
+    return (value - part.load(columns.offset + i)) * part.load(columns.factor + i);
   });
 }
 

@@ -16,6 +16,11 @@ WIDROW_INLINE Vec<T> flushed(Vec<T> x) {
   return x & xsimd::bitwise_cast(~(xsimd::abs(x) < Vec<T>(negligible)));
 }
 
+template <class T>
+WIDROW_INLINE Vec<T> within(Vec<T> x, Vec<T> low, Vec<T> high) {
+  return xsimd::select(x < low, low, xsimd::select(x > high, high, x));
+}
+
 template <Unit unit>
 struct Activation {
   static constexpr double height = 1.716;

@@ -43,6 +43,10 @@ def _scaled(g: Graph, x: str, arrays: Arrays) -> str:
     """The offset is not folded into the weights, where a large one would cancel their digits."""
     if "x_scale.factor" not in arrays:
         return x
+    if "x_scale.low" in arrays:
+        end = float(np.finfo(g.dtype).max)
+        low, high = (arrays[f"x_scale.{s}"].astype(float).clip(-end, end) for s in ("low", "high"))
+        x = g("Min", g("Max", x, low), high)
     return g("Mul", g("Sub", x, arrays["x_scale.offset"]), arrays["x_scale.factor"])
 
 

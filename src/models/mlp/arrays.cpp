@@ -72,6 +72,7 @@ std::vector<std::string> Mlp<T>::array_names() const {
     names.insert(names.end(), {message("weights.", l), message("biases.", l)});
   }
   if (x_scaler) names.insert(names.end(), {"x_offset", "x_factor"});
+  if (!x_scaler.low().empty()) names.insert(names.end(), {"x_low", "x_high"});
   if (y_scaler) names.insert(names.end(), {"y_offset", "y_factor"});
   return names;
 }
@@ -85,6 +86,8 @@ Array Mlp<T>::array(std::string_view name) const {
     layout.read(parameters(), all.values<T>().data());
     return all;
   }
+  if (name == "x_low") return Array(x_scaler.low());
+  if (name == "x_high") return Array(x_scaler.high());
   const Scaler<T>& scaler = name.starts_with('x') ? x_scaler : y_scaler;
   return Array(name.ends_with("offset") ? scaler.offset() : scaler.factor());
 }

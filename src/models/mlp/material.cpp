@@ -48,9 +48,9 @@ void Material<T>::expect_reachable(Activation output, std::string_view name) {
 }
 
 template <class T>
-const Scaler<T>& Material<T>::x_scaler(bool center) {
-  Scaler<T>& scaler = x_scalers_.at(center ? 1 : 0);
-  if (!scaler) scaler.fit(examples.x, examples.rows, examples.inputs, examples.weights, center);
+const Scaler<T>& Material<T>::x_scaler(bool center, bool numeric_targets) {
+  Scaler<T>& scaler = x_scalers_.at((center ? 1 : 0) + (numeric_targets ? 2 : 0));
+  if (!scaler) scaler.fit_with_limits(examples, center, numeric_targets);
   return scaler;
 }
 

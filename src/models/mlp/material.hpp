@@ -15,7 +15,7 @@ class Material {
 
   /// Refuses targets that the output unit cannot reach.
   void expect_reachable(Activation output, std::string_view name);
-  const Scaler<T>& x_scaler(bool center);
+  const Scaler<T>& x_scaler(bool center, bool numeric_targets);
   const Scaler<T>& y_scaler(bool center);
   /// The mean squared length of a row of X.
   double input_power();
@@ -32,7 +32,7 @@ class Material {
   [[nodiscard]] bool beyond_data(double error) const;
 
   std::optional<Activation> reachable_;
-  std::array<Scaler<T>, 2> x_scalers_;
+  std::array<Scaler<T>, 4> x_scalers_;
   std::array<Scaler<T>, 2> y_scalers_;
   std::optional<double> input_power_;
 };

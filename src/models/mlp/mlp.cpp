@@ -150,7 +150,9 @@ void Mlp<T>::prepare(Material<T>& material) {
   material.expect_reachable(options.output, "y");
   if (!this->fitted) {
     build(examples.inputs, examples.outputs);
-    if (options.scale) x_scaler = material.x_scaler(options.bias);
+    const bool unbounded =
+        options.output == Activation::linear || options.output == Activation::relu;
+    if (options.scale) x_scaler = material.x_scaler(options.bias, unbounded);
     if (options.scale && options.output == Activation::linear)
       y_scaler = material.y_scaler(options.bias);
     Stream stream(this->report.seed, weights_index);

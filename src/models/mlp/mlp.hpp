@@ -13,7 +13,8 @@ constexpr std::size_t lbfgs_memory = 10;
 
 template <class T>
 kernels::Columns<T> columns_of(const T* rows, const Scaler<T>& scaler) {
-  return {rows, scaler ? scaler.offset().data() : nullptr, scaler.factor().data()};
+  return {rows, scaler ? scaler.offset().data() : nullptr, scaler.factor().data(),
+          scaler.low().empty() ? nullptr : scaler.low().data(), scaler.high().data()};
 }
 
 /// Its members are open to the trainers and to Population.

@@ -84,6 +84,10 @@ void Mlp<T>::jacobian_rows(const T* x, T* jacobian, std::size_t rows) const {
   for (std::size_t r = 0; x_scaler && r < count; ++r, jacobian += first.inputs) {
     const T spread = y_scaler ? 1 / y_scaler.factor()[r % this->outputs] : 1;
     for (std::size_t i = 0; i < first.inputs; ++i) jacobian[i] *= x_scaler.factor()[i] * spread;
+    const T* row = x + r / this->outputs * first.inputs;
+    for (std::size_t i = 0; i < x_scaler.low().size(); ++i) {
+      if (row[i] < x_scaler.low()[i] || row[i] > x_scaler.high()[i]) jacobian[i] = 0;
+    }
   }
 }
 

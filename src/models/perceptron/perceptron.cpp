@@ -73,12 +73,15 @@ class PerceptronImpl : public Supervised<T> {
     const std::span order(scratch.take<std::uint32_t>(rows.size()), rows.size());
     if (!this->fitted) {
       LinearMap<T> map(data.inputs, data.outputs, true);
-      if (options_.scale) {
+      if (options_.scale && classifier) {
+        map.scaler.fit_with_limits(data, options_.bias, false);
+      } else if (options_.scale) {
         map.scaler.fit(data.x, data.rows, data.inputs, data.weights, options_.bias);
       }
       start(std::move(map), data.flat);
     }
     coding_ = coding;
+    data.x = map_.scaler.limited(data.x, data.rows, scratch);
 
     const Call call{.data = data,
                     .rows = rows,

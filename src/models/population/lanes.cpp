@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/mlp_lanes.hpp"
+#include "models/common/wild_values.hpp"
 #include "models/mlp/solvers.hpp"
 #include "models/mlp/trainer.hpp"
 #include "support/threads.hpp"
@@ -43,6 +44,8 @@ class Crowd {
     crowd_.work = scratch.take<T>((1 + columns + 2 * model_->layout.units()) * width_);
     crowd_.steps = zeros<T>(scratch, size_);
     if (model_->options.scale) crowd_.scaling = scaling_ = zeros<T>(scratch, 2 * columns * width_);
+    if (std::ranges::any_of(runners, [](auto* r) { return !r->net->x_scaler.low().empty(); }))
+      crowd_.limits = limits_ = scratch.take<T>(2 * examples_.inputs * width_);
     if (evolving_ || (model_->options.shuffle && batch_size_ < examples_.rows)) {
       indices_ = scratch.take<std::uint32_t>(evolving_ ? count_ : examples_.rows * width_);
     }
@@ -106,6 +109,12 @@ class Crowd {
       const std::size_t column = c < data.outputs ? c : c - data.outputs;
       scaling_[c * width_ + k] = scaler ? scaler.offset()[column] : 0;
       scaling_[(columns + c) * width_ + k] = scaler ? scaler.factor()[column] : 1;
+    }
+    for (std::size_t c = 0; limits_ != nullptr && c < data.inputs; ++c) {
+      const Scaler<T>& scaler = net.x_scaler;
+      const bool none = scaler.low().empty();
+      limits_[c * width_ + k] = none ? Limits<T>{}.low : scaler.low()[c];
+      limits_[(data.inputs + c) * width_ + k] = none ? Limits<T>{}.high : scaler.high()[c];
     }
     if (evolving_) enter_mutations(streams_, k, net);
     for (std::size_t w = 0; !evolving_ && w < 4; ++w)
@@ -276,6 +285,7 @@ class Crowd {
       round_up(static_cast<std::size_t>(poll_work / 64) / (count_ + 100), 256);
   std::size_t unpolled_ = 0;
   T* scaling_ = nullptr;
+  T* limits_ = nullptr;
   std::uint32_t* indices_ = nullptr;  ///< The shuffled rows; or the parameters that may mutate.
   kernels::Crowd<T> crowd_{};
   kernels::Mutations streams_{};  ///< Under "sgd", its streams shuffle.
