@@ -42,8 +42,14 @@ template <class T>
 widrow_status predict(const widrow_model* handle, const T* x, T* y, size_t rows, size_t inputs,
                       size_t outputs) {
   return with_model(handle, [&](const Model& model, const Hooks& hooks) {
-    model.predict(view(x, "x", {rows, inputs}),
-                  std::span(given(y, "y"), Shape{rows, outputs}.size()), hooks);
+    // Spelt out, since the loops of the usual constructors are a tenth of a small prediction.
+    Shape shape;
+    shape.append(rows);
+    shape.append(inputs);
+    const View::Strides strides{static_cast<std::ptrdiff_t>(inputs * sizeof(T)), sizeof(T)};
+    const size_t size = rows == 1 ? outputs : Shape{rows, outputs}.size();
+    model.predict({rows == 0 || inputs == 0 ? x : given(x, "x"), dtype_of<T>(), shape, strides},
+                  std::span(given(y, "y"), size), hooks);
   });
 }
 

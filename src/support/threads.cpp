@@ -33,7 +33,7 @@ std::uint16_t x87_control() {
 }
 std::uint64_t float_mode() { return std::uint64_t{x87_control()} << 32 | __builtin_ia32_stmxcsr(); }
 void set_float_mode(std::uint64_t mode) {
-  __builtin_ia32_ldmxcsr(static_cast<unsigned>(mode));
+  __builtin_ia32_ldmxcsr(static_cast<unsigned>(mode));  // quicker than reading it to compare
   const auto control = static_cast<std::uint16_t>(mode >> 32);
   // A flag left raised would trap as soon as it is unmasked.
   if (control != x87_control()) asm volatile("fnclex\n\tfldcw %0" : : "m"(control));
@@ -49,6 +49,7 @@ std::uint64_t float_mode() {
   return control << 32 | status;
 }
 void set_float_mode(std::uint64_t mode) {
+  if (mode == float_mode()) return;
   asm volatile("msr fpcr, %0\n\tmsr fpsr, %1" : : "r"(mode >> 32), "r"(mode & sticky_flags));
 }
 void relax() { asm volatile("yield"); }
@@ -76,7 +77,7 @@ CallScope::CallScope(std::size_t threads, const std::function<bool()>& should_st
 }
 
 CallScope::~CallScope() {
-  if (float_mode() != host_mode_) set_float_mode(host_mode_);
+  set_float_mode(host_mode_);
   *current_ = outer_;
 }
 
