@@ -9,19 +9,25 @@ namespace {
 template <class T>
 void transpose(const T* from, size_t from_row, size_t rows, size_t columns, T* to, size_t to_row) {
   constexpr size_t side = lanes<T>;
-  for (size_t i = 0; i < rows; i += side) {
-    size_t j = 0;
-    for (; i + side <= rows && j + side <= columns; j += side) {
+  if (rows < side || columns < side) {
+    for (size_t i = 0; i < rows; ++i) {
+      for (size_t j = 0; j < columns; ++j) to[j * to_row + i] = from[i * from_row + j];
+    }
+    return;
+  }
+  // The last squares overlap their neighbours.
+  for (size_t top = 0; top < rows; top += side) {
+    const size_t i = lesser(top, rows - side);
+    for (size_t left = 0; left < columns; left += side) {
+      const size_t j = lesser(left, columns - side);
       Vec<T> square[side];
       WIDROW_UNROLL
       for (size_t r = 0; r < side; ++r) square[r] = load(from + (i + r) * from_row + j);
+      WIDROW_UNROLL
+      for (size_t r = 0; r < side; ++r) __builtin_prefetch(from + (i + r + 16) * from_row + j);
       xsimd::transpose(square, square + side);
       WIDROW_UNROLL
       for (size_t r = 0; r < side; ++r) store(to + (j + r) * to_row + i, square[r]);
-    }
-    for (; j < columns; ++j) {
-      for (size_t r = i; r < lesser(rows, i + side); ++r)
-        to[j * to_row + r] = from[r * from_row + j];
     }
   }
 }
@@ -64,55 +70,127 @@ void multiply_in_pieces(const Product<T>& p, size_t height, size_t depth) {
   }
 }
 
-/// A strip of b stays in the first-level cache, and a block of a in the second.
 template <class T>
-void multiply(const Product<T>& p, T* work) {
-  constexpr size_t width = tile_vectors * lanes<T>;
-  constexpr size_t depth = lesser<size_t>(256, resident_bytes / (width * sizeof(T)));
-  constexpr size_t pitch = depth + line<T>;  // off a power of two, to spread over the cache sets
-  constexpr size_t height = (product_work_bytes / sizeof(T) - depth * width) / pitch / 24 * 24;
-  const bool plain = p.b.column == 1 && !p.subtract;
-  const size_t b_row_bytes = p.b.row * sizeof(T);
-  if (p.m == 0 || p.k == 0 || (plain && p.m <= tile_rows)) return multiply_in_place(p);
-  if (plain && p.k * b_row_bytes <= resident_bytes)
-    return multiply_in_pieces(p, 8 * tile_rows, p.k);
-  if (plain && p.m <= 16 * tile_rows && 24 * b_row_bytes <= resident_bytes) {
-    return multiply_in_pieces(p, p.m, resident_bytes / b_row_bytes);
-  }
+constexpr size_t strip = tile_vectors * lanes<T>;
 
-  T* const strip = work;
-  T* const block = work + depth * width;
-  const size_t passes = (p.k + depth - 1) / depth;
-  const size_t step = (p.k + passes - 1) / passes;
-  for (size_t i = 0; i < p.m; i += height) {
-    for (size_t k = 0; k < p.k; k += step) {
-      Product<T> part = p;
-      part.m = lesser(height, p.m - i);
-      part.k = lesser(step, p.k - k);
-      part.a.data += i * p.a.row + k * p.a.column;
-      if (p.a.column != 1 && p.n > 4 * width && part.k > 32) {
-        pack(part.a, part.m, part.k, block, pitch);
-        part.a = {block, pitch};
-      }
-      part.b = {strip, width};
-      part.start_row = k > 0 ? p.c_row : p.start_row;
-      for (size_t j = 0; j < p.n; j += width) {
-        part.n = lesser(width, p.n - j);
-        pack<T>({p.b.data + k * p.b.row + j * p.b.column, p.b.row, p.b.column}, part.k, part.n,
-                strip, width);
-        for (size_t at = 0; p.subtract && at < part.k * width; at += lanes<T>) {
-          store(strip + at, load(strip + at) ^ Vec<T>(-0.0));
+/// Lays a (rows, columns) part of b out as strips, each (rows, strip).
+template <class T>
+WIDROW_FLAT void pack_strips(Strided<T> b, size_t rows, size_t columns, bool negate, T* to) {
+  constexpr size_t width = strip<T>;
+  const size_t whole = b.column == 1 ? columns / width * width : 0;
+  // A few rows at a time, so that both sides are read and written in runs of cache lines.
+  for (size_t first = 0; first < rows; first += 8) {
+    const size_t last = lesser(rows, first + 8);
+    for (size_t j = 0; j < whole; j += width) {
+      for (size_t k = first; k < last; ++k) {
+        const T* from = b.data + k * b.row + j;
+        WIDROW_UNROLL
+        for (size_t v = 0; v < width; v += lanes<T>) {
+          if (v % line<T> == 0) __builtin_prefetch(from + 8 * b.row + v);
+          store(to + j * rows + k * width + v, load(from + v));
         }
-        part.c = p.c + i * p.c_row + j;
-        if (k > 0) {
-          part.start = part.c;
-        } else if (p.start) {
-          part.start = p.start + i * p.start_row + j;
-        }
-        multiply_in_place(part);
       }
     }
   }
+  for (size_t j = whole; j < columns; j += width) {
+    pack<T>({b.data + j * b.column, b.row, b.column}, rows, lesser(width, columns - j),
+            to + j * rows, width);
+  }
+  const size_t size = (columns + width - 1) / width * width * rows;
+  for (size_t at = 0; negate && at < size; at += lanes<T>) {
+    store(to + at, load(to + at) ^ Vec<T>(-0.0));
+  }
+}
+
+/// `rows` rows of c from row i, for a b in strips. Each tile asks memory for the next tile of c,
+/// and for its share of the next rows of a.
+template <size_t rows, class T>
+WIDROW_FLAT void product_band(Product<T> p, size_t i) {
+  constexpr size_t width = strip<T>;
+  const size_t strips = (p.n + width - 1) / width;
+  const size_t share = (p.k / line<T> + strips) / strips * line<T>;
+  const T* ahead = p.a.data + (i + rows) * p.a.row;
+  const T* const end = ahead + p.k + line<T>;
+  p.b.row = width;
+  for (size_t j = 0; j < p.n; j += width, p.b.data += (p.k - 1) * width) {
+    const T* next = p.c + i * p.c_row + (j + width < p.n ? j + 2 * width - 1 : rows * p.c_row);
+    for (size_t at = 0; at < width; at += line<T>) {
+      WIDROW_UNROLL
+      for (size_t r = 0; r < rows; ++r) __builtin_prefetch(next + r * p.c_row - at);
+    }
+    for (const T* stop = lesser(end, ahead + share); ahead < stop; ahead += line<T>) {
+      WIDROW_UNROLL
+      for (size_t r = 0; r < rows; ++r) __builtin_prefetch(ahead + r * p.a.row, 0, 2);
+    }
+    if (j + width <= p.n) {
+      product_tile<rows, tile_vectors>(p, i, j, AllLanes<T>{});
+      continue;
+    }
+    const size_t vectors = (p.n - j + lanes<T> - 1) / lanes<T>;
+    const FirstLanes<T> last(p.n - j - (vectors - 1) * lanes<T>);
+    with_constant<tile_vectors>(vectors,
+                                [&](auto v) { product_tile<rows, v.value>(p, i, j, last); });
+  }
+}
+
+/// A block of b is packed to stay in the second-level cache, and a few rows of a at a time go
+/// across it from the first. So a and c are read along their rows, and b once.
+template <class T>
+void multiply_packed(const Product<T>& p, T* work) {
+  constexpr size_t most_depth = 384;
+  constexpr size_t height = 192 / sizeof(T);      // of a, if it has to be packed too
+  constexpr size_t pitch = most_depth + line<T>;  // off a power of two, to spread over the cache
+  constexpr size_t room = product_work_bytes / sizeof(T) - height * pitch;
+  const auto even = [](size_t n, size_t most) {
+    return n <= most ? n : (n - 1) / ((n - 1) / most + 1) + 1;
+  };
+  const size_t depth = even(p.k, most_depth);
+  const size_t span = even((p.n + strip<T> - 1) / strip<T>, room / strip<T> / depth) * strip<T>;
+  for (size_t j = 0; j < p.n; j += span) {
+    for (size_t k = 0; k < p.k; k += depth) {
+      Product<T> part = p;
+      part.n = lesser(span, p.n - j);
+      part.k = lesser(depth, p.k - k);
+      part.b.data = work;
+      pack_strips<T>({p.b.data + k * p.b.row + j * p.b.column, p.b.row, p.b.column}, part.k, part.n,
+                     p.subtract, work);
+      const T* start = k > 0 ? p.c : p.start;
+      part.start_row = k > 0 ? p.c_row : p.start_row;
+      for (size_t i = 0; i < p.m; i += height) {
+        const size_t m = lesser(height, p.m - i);
+        part.a = {p.a.data + i * p.a.row + k * p.a.column, p.a.row, p.a.column};
+        if (p.a.column != 1 && part.n > 2 * strip<T> && part.k > 32) {
+          pack(part.a, m, part.k, work + room, pitch);
+          part.a = {work + room, pitch};
+        }
+        part.c = p.c + i * p.c_row + j;
+        part.start = start != nullptr ? start + i * part.start_row + j : nullptr;
+        for (size_t r = 0, rows = 0; r < m; r += rows) {
+          rows = m - r <= tile_rows ? m - r : lesser(tile_rows, (m - r + 1) / 2);
+          with_constant<tile_rows>(rows, [&](auto count) { product_band<count.value>(part, r); });
+        }
+      }
+    }
+  }
+}
+
+template <class T>
+void multiply(const Product<T>& p, T* work) {
+  const bool plain = p.b.column == 1 && !p.subtract;
+  const size_t b_row_bytes = p.b.row * sizeof(T);
+  if (p.m == 0 || p.n == 0 || p.k == 0) return multiply_in_place(p);
+  if (plain && p.m <= tile_rows) {
+    if (p.k * p.n * sizeof(T) <= product_work_bytes) return multiply_in_place(p);
+    // From far memory, b comes fastest along a few of its rows at a time.
+    return multiply_in_pieces(p, p.m, 12 + resident_bytes / 4 / (p.n * sizeof(T)));
+  }
+  if (plain && p.k * b_row_bytes <= resident_bytes) {
+    return multiply_in_pieces(p, 8 * tile_rows, p.k);
+  }
+  if (plain && p.m <= 8 * tile_rows && 40 * b_row_bytes <= resident_bytes) {
+    return multiply_in_pieces(p, p.m, resident_bytes / b_row_bytes);
+  }
+  multiply_packed(p, work);
 }
 
 template <class T>

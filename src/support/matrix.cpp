@@ -8,13 +8,26 @@ namespace widrow::detail {
 
 template <class T>
 void multiply_parallel(const kernels::Product<T>& p) {
-  constexpr std::size_t height = 288;
-  constexpr std::size_t depth = 8192;
-  const std::size_t down = (p.m + height - 1) / height;
-  const std::size_t width = std::clamp<std::size_t>(round_up(p.n * down / 8, 64), 64, 1024);
-  const std::size_t across = (p.n + width - 1) / width;
   const double work = static_cast<double>(p.m * p.n) * static_cast<double>(p.k);
   if (work < parallel_from) return multiply(p);
+  // Each tile packs its own operands, so tiles are as large and as square as the threads allow.
+  constexpr std::size_t most_area = 400'000;
+  constexpr std::size_t poll_work = 400'000'000;
+  const std::size_t wanted = thread_count() > 1 ? 2 * thread_count() : 1;
+  std::size_t height = p.m;
+  std::size_t width = p.n;
+  std::size_t down = 1;
+  std::size_t across = 1;
+  while (height * width > most_area || (down * across < wanted && std::max(height, width) > 64)) {
+    if (height > width) {
+      height = round_up((height + 1) / 2, 12);
+      down = (p.m + height - 1) / height;
+    } else {
+      width = round_up((width + 1) / 2, 16);
+      across = (p.n + width - 1) / width;
+    }
+  }
+  const std::size_t depth = poll_work / ((height + 16) * (width + 16));
   parallel_for(down * across, work, [&](std::size_t task) {
     const std::size_t i = task / across * height;
     const std::size_t j = task % across * width;

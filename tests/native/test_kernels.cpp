@@ -164,11 +164,14 @@ void check_products() {
     }
   }
   for (variant = 0; variant < 24; variant += 5) check_product<T>(7, 261, 263, variant);
+  for (variant = 0; variant < 24; variant += 7) check_product<T>(53, 341, 401, variant);
   check_product<T>(701, 3, 300, 17);
+  check_product<T>(5, 301, 299, 8);
   const std::function<bool()> never;
   const CallScope scope(3, never);
   check_product<T>(301, 131, 80, 11, true);
   check_product<T>(3, 131, 8200, 20, true);
+  check_product<T>(701, 601, 9, 16, true);
 }
 
 template <class T>
