@@ -53,6 +53,7 @@ class LinearAssociatorImpl : public Supervised<T> {
 
   void predict_rows(const T* x, T* y, std::size_t rows) const override { map_.apply(x, y, rows); }
   [[nodiscard]] double row_work() const override { return static_cast<double>(map_.matrix.size()); }
+  [[nodiscard]] bool linear() const override { return true; }
 
   [[nodiscard]] Results call(std::string_view operation, const Inputs& arrays,
                              std::string_view arguments) const override {
@@ -170,16 +171,20 @@ class LinearAssociatorImpl : public Supervised<T> {
     if (y.columns() != width) expect_shape(y, "y", {x.rows(), width});
     Array result = Array::of<T>({x.rows()});
     T* out = result.values<T>().data();
-    for_row_blocks<T>(x, "X", row_work(), [&](const T* block, std::size_t first, std::size_t rows) {
+    const auto compare = [&](const T* block, std::size_t first, std::size_t rows) {
       Scratch scratch;
       const T* targets = rows_as<T>(y, "y", first, rows, scratch);
       T* responses = scratch.take<T>(rows * width);
       map_.apply(block, responses, rows);
+      const bool finite = dense<T>().all_finite(responses, rows * width);
       for (std::size_t i = 0; i < rows; ++i) {
+        if (!finite && !dense<T>().all_finite(responses + i * width, width)) {
+          refuse("the response to row ", first + i, " overflows");
+        }
         out[first + i] = cosine(responses + i * width, targets + i * width, width);
-        if (std::isnan(out[first + i])) refuse("the response to row ", first + i, " overflows");
       }
-    });
+    };
+    for_row_blocks<T>(x, "X", row_work(), compare, true);
     return {"result", std::move(result)};
   }
 

@@ -119,18 +119,30 @@ const T* values_as(const View& view, std::string_view name, Scratch& scratch) {
 
 template <class T>
 void for_row_blocks(const View& view, std::string_view name, double row_work,
-                    FunctionRef<void(const T*, std::size_t, std::size_t)> body) {
+                    FunctionRef<void(const T*, std::size_t, std::size_t)> body, bool wary) {
   const auto block = [&](std::size_t begin, std::size_t end) {
     Scratch scratch;
-    body(rows_as<T>(view, name, begin, end - begin, scratch), begin, end - begin);
+    try {
+      body(rows_as<T>(view, name, begin, end - begin, scratch, !wary), begin, end - begin);
+    } catch (const Error&) {
+      if (wary) rows_as<T>(view, name, begin, end - begin, scratch);
+      throw;
+    }
   };
   if (view.rows() == 1) return block(0, 1);
-  // Blocks of about a millisecond at most, in whole tiles of the matrix product where they can be.
+  // Blocks of about a millisecond at most, unless that is too few rows for a matrix product.
   const double work = row_work + element_work * static_cast<double>(row_size(view));
-  const double wanted = std::max(1e6 / work, std::min(96.0, 4e8 / work));
-  const auto rows = static_cast<std::size_t>(std::clamp(wanted, 1.0, 768.0));
-  parallel_ranges(view.rows(), rows < 48 ? rows : rows / 48 * 48,
-                  work * static_cast<double>(view.rows()), block);
+  const double all = work * static_cast<double>(view.rows());
+  const double wanted = std::max(1e6 / work, std::min(144.0, 4e8 / work));
+  const auto most = static_cast<std::size_t>(std::clamp(wanted, 1.0, 768.0));
+  // They are of one size, in whole tiles of the product where they can be, and even out the
+  // threads.
+  std::size_t blocks = (view.rows() + most - 1) / most;
+  if (all >= parallel_from && view.rows() >= 48 * thread_count()) {
+    blocks = round_up(blocks, thread_count());
+  }
+  const std::size_t rows = (view.rows() + blocks - 1) / blocks;
+  parallel_ranges(view.rows(), rows < 48 ? rows : round_up(rows, 12), all, block);
 }
 
 template <class T>
@@ -152,7 +164,7 @@ const T* sample_weights(const Inputs& data, std::size_t rows, Scratch& scratch) 
                             bool);                                                             \
   template const T* values_as(const View&, std::string_view, Scratch&);                        \
   template void for_row_blocks(const View&, std::string_view, double,                          \
-                               FunctionRef<void(const T*, std::size_t, std::size_t)>);         \
+                               FunctionRef<void(const T*, std::size_t, std::size_t)>, bool);   \
   template const T* sample_weights(const Inputs&, std::size_t, Scratch&);
 WIDROW_INSTANTIATE(float)
 WIDROW_INSTANTIATE(double)

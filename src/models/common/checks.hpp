@@ -40,10 +40,11 @@ Buffer<T> buffer_of(const View& view, std::string_view name) {
 }
 
 /// Calls `body(block, first, count)` on checked blocks of rows, across threads, converting no
-/// more than a block at a time. `row_work` is in multiply-adds.
+/// more than a block at a time. `row_work` is in multiply-adds. A body that is `wary` refuses any
+/// block with a value that is not finite, so its blocks are checked only to name the cause.
 template <class T>
 void for_row_blocks(const View& view, std::string_view name, double row_work,
-                    FunctionRef<void(const T*, std::size_t, std::size_t)> body);
+                    FunctionRef<void(const T*, std::size_t, std::size_t)> body, bool wary = false);
 
 /// The array "sample_weight": one weight a row, none negative, not all zero. Null if left out.
 template <class T>

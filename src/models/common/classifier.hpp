@@ -37,13 +37,15 @@ class Classifier : public Net {
   [[nodiscard]] Shape prediction_shape(std::size_t rows) const override { return {rows}; }
 
   void predict(const View& x, void* y) const override {
-    for_row_blocks<T>(x, "X", this->row_work(),
-                      [&](const T* block, std::size_t first, std::size_t rows) {
-                        Scratch scratch;
-                        T* scores = scratch.take<T>(rows * this->outputs);
-                        this->score_rows(block, scores, rows);
-                        labels_.decide(scores, first, rows, static_cast<T*>(y) + first);
-                      });
+    for_row_blocks<T>(
+        x, "X", this->row_work(),
+        [&](const T* block, std::size_t first, std::size_t rows) {
+          Scratch scratch;
+          T* scores = scratch.take<T>(rows * this->outputs);
+          this->score_rows(block, scores, rows);
+          labels_.decide(scores, first, rows, static_cast<T*>(y) + first);
+        },
+        this->linear());
   }
 
   [[nodiscard]] Results call(std::string_view operation, const Inputs& arrays,

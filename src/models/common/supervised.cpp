@@ -88,7 +88,7 @@ void Supervised<T>::adopt_shape(std::size_t n_inputs, std::size_t n_outputs, boo
 template <class T>
 void Supervised<T>::map_rows(const View& x, T* y, std::size_t width, double work,
                              RowFunction function) const {
-  for_row_blocks<T>(x, "X", work, [&](const T* block, std::size_t first, std::size_t rows) {
+  const auto map_block = [&](const T* block, std::size_t first, std::size_t rows) {
     T* out = y + first * width;
     function(block, out, rows);
     if (dense<T>().all_finite(out, rows * width)) return;
@@ -96,7 +96,8 @@ void Supervised<T>::map_rows(const View& x, T* y, std::size_t width, double work
         std::find_if(out, out + rows * width, [](T value) { return !std::isfinite(value); });
     refuse("the result for row ", (bad - y) / width,
            " of X overflows: its values are too large for this model");
-  });
+  };
+  for_row_blocks<T>(x, "X", work, map_block, linear());
 }
 
 template <class T>

@@ -37,6 +37,8 @@ class Supervised : public Impl {
   virtual void predict_rows(const T* x, T* y, std::size_t rows) const = 0;
   /// What a classifier compares: for one output, above 0 means the second class.
   virtual void score_rows(const T* x, T* y, std::size_t rows) const { predict_rows(x, y, rows); }
+  /// Whether each result weighs every input, so that finite results prove the inputs finite.
+  [[nodiscard]] virtual bool linear() const { return false; }
 
   std::size_t outputs = 0;
   bool flat = false;

@@ -120,6 +120,7 @@ class PerceptronImpl : public Supervised<T> {
   }
 
   [[nodiscard]] double row_work() const override { return static_cast<double>(map_.matrix.size()); }
+  [[nodiscard]] bool linear() const override { return !(classifier && map_.scaler); }
 
   [[nodiscard]] Results call(std::string_view operation, const Inputs& arrays,
                              std::string_view arguments) const override {
