@@ -37,10 +37,11 @@ void sums(const Units<const T>& u, const T* x, T* out, size_t rows) {
 template <class T>
 void learn_units(const Units<T>& u, const Sequence<T>& lesson, T* squares, T* work) {
   present(u, lesson, work, [&](size_t, const T* x, const T* y, T weight, const T* sum) {
+    const Stimulus<T> stimulus(x, u.inputs, lesson.bias);
     for (size_t j = 0; j < u.outputs; ++j) {
       const T error = y[j] - sum[j];
       squares[j] = fused(weight * error, error, squares[j]);
-      move_unit(u.weights + j * u.stride, lesson.rate * weight * error, x, u.inputs, lesson.bias);
+      stimulus.add_to(u.weights + j * u.stride, lesson.rate * weight * error);
     }
   });
 }

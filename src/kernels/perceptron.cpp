@@ -13,10 +13,10 @@ bool learn(const Units<T>& u, const Sequence<T>& lesson, const typename Perceptr
     const auto move = [&](size_t j, T direction) {
       const T step = direction * lesson.rate * weight;
       if (step == 0) return;
-      move_unit(u.weights + j * u.stride, step, x, u.inputs, lesson.bias);
+      const Stimulus<T> stimulus(x, u.inputs, lesson.bias);
+      stimulus.add_to(u.weights + j * u.stride, step);
       if (rule.delays == nullptr) return;
-      move_unit(rule.delays + j * u.stride, step * static_cast<T>(rule.patterns_before + t), x,
-                u.inputs, lesson.bias);
+      stimulus.add_to(rule.delays + j * u.stride, step * static_cast<T>(rule.patterns_before + t));
     };
     for (size_t j = 0; j < u.outputs; ++j) finite &= __builtin_isfinite(sums[j]) != 0;
     if (!rule.rivals) {

@@ -54,12 +54,33 @@ WIDROW_INLINE void activate(const Units<W>& u, const T* x, const T* ahead, T* ou
   }
 }
 
-/// Adds `step` times the pattern to a unit.
+/// A pattern and the bias's input, to be added to units. It moves whole vectors of their padded
+/// rows, since a load that follows a store of only part of it has to wait.
 template <class T>
-WIDROW_INLINE void move_unit(T* w, T step, const T* x, size_t inputs, bool bias) {
-  add_scaled(w, step, x, inputs);
-  if (bias) w[inputs] += step;
-}
+class Stimulus {
+ public:
+  WIDROW_INLINE Stimulus(const T* x, size_t inputs, bool bias)
+      : x_(x), whole_(inputs / lanes<T> * lanes<T>) {
+    static constexpr T one[32] = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
+    const size_t rest = inputs - whole_;
+    last_ = FirstLanes<T>(rest).load(x + whole_);
+    if (bias) last_ |= load(one + 16 - rest);
+  }
+
+  WIDROW_INLINE void add_to(T* w, T step) const {
+    const Vec<T> factor(step);
+#pragma GCC unroll 2
+    for (size_t i = 0; i < whole_; i += lanes<T>) {
+      store(w + i, fused(factor, load(x_ + i), load(w + i)));
+    }
+    store(w + whole_, fused(factor, last_, load(w + whole_)));
+  }
+
+ private:
+  const T* x_;
+  size_t whole_;
+  Vec<T> last_;
+};
 
 /// Calls `respond(t, x, y, weight, sums)` for each pattern of the lesson, with the sums of the
 /// weights as they then stand. `work` holds inputs + outputs.
