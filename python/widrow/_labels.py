@@ -6,6 +6,7 @@ in sorted order, and listed in the model's notes.
 
 import sys
 import warnings
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,40 @@ from ._arrays import as_array, as_finite, refuse_masked
 from ._types import Array
 
 _EXACT_IN_FLOAT32 = 2**24
+_TEXT = "OSUT"
+
+
+def _pieces(labels: Array) -> list[Array]:
+    """Python hears Ctrl-C between calls of NumPy, and not during one."""
+    step = 2**17
+    return [labels[first : first + step] for first in range(0, max(len(labels), 1), step)]
+
+
+def _distinct(labels: Array) -> Array:
+    def reduced(piece: Array) -> Array:
+        # Hashing text is many times quicker than sorting it.
+        is_text = piece.dtype.kind in _TEXT
+        return np.array(list(set(piece.tolist())), piece.dtype) if is_text else np.unique(piece)
+
+    if len(labels) < 100:
+        return np.unique(labels)
+    return np.unique(np.concatenate([reduced(piece) for piece in _pieces(labels)]))
+
+
+def _expect_one_type(items: Array, name: str) -> None:
+    types = {kind for piece in _pieces(items) for kind in set(map(type, piece.tolist()))}
+    odd = {
+        kind
+        for kind in types
+        if not issubclass(kind, str | bytes | int | float | np.number | np.bool_)
+        or issubclass(kind, str) != isinstance(items[0], str)
+    }
+    if odd:
+        row = next(row for row, item in enumerate(items) if type(item) in odd)
+        raise ValueError(
+            f"Unknown label type: {name} at row {row} is {items[row]!r}; "
+            "labels must be all text or all numbers"
+        )
 
 
 def as_labels(values: object, name: str) -> Array:
@@ -29,13 +64,7 @@ def as_labels(values: object, name: str) -> Array:
     if labels.dtype.kind == "O" or (labels.dtype.kind in "SU" and isinstance(values, list | tuple)):
         # NumPy turns the numbers and NaNs of a mixed list into text.
         items = np.asarray(values, dtype=object).ravel()
-        for row, item in enumerate(items):
-            usable = isinstance(item, str | bytes | int | float | np.number | np.bool_)
-            if not usable or isinstance(item, str) != isinstance(items[0], str):
-                raise ValueError(
-                    f"Unknown label type: {name} at row {row} is {item!r}; "
-                    "labels must be all text or all numbers"
-                )
+        _expect_one_type(items, name)
         if len(items) and not isinstance(items[0], str | bytes):
             labels = np.array(items.tolist())
     if labels.dtype.kind == "c":
@@ -56,14 +85,21 @@ def expect_comparable(y: Array, predicted: Array) -> None:
 
 
 def _numbered(labels: Array, classes: Array, name: str) -> Array:
-    unknown = ~np.isin(labels, classes)
-    if unknown.any():
+    def places(piece: Array) -> Array:
+        if piece.dtype.kind not in _TEXT:
+            known = np.isin(piece, classes)
+            return np.where(known, np.searchsorted(classes, piece) if known.all() else 0, -1)
+        return np.fromiter(map(place_of.get, piece.tolist(), repeat(-1)), np.intp, len(piece))
+
+    place_of = {label: place for place, label in enumerate(classes.tolist())}
+    codes = np.concatenate([places(piece) for piece in _pieces(labels)])
+    if (unknown := codes < 0).any():
         row = int(np.argmax(unknown))
         raise ValueError(
             f"{name} at row {row} is {labels.tolist()[row]!r}, which is not among the classes "
             f"{classes.tolist()}; name them all in the classes of the first partial_fit"
         )
-    return np.searchsorted(classes, labels)
+    return codes
 
 
 def _pass_as_they_are(classes: Array) -> bool:
@@ -81,7 +117,7 @@ def first_batch(y: object, classes: object) -> tuple[dict[str, Any], dict[str, A
         return {}, {}
     labels = as_labels(y, "y")
     named = None if classes is None else as_labels(classes, "classes")
-    distinct = np.unique(labels if named is None else named)
+    distinct = _distinct(labels if named is None else named)
     notes: dict[str, Any] = {"label_type": distinct.dtype.str}
     if _pass_as_they_are(distinct):
         return {"y": labels, "classes": named}, notes
