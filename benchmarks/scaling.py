@@ -11,6 +11,7 @@ import multiprocessing
 import os
 import re
 import signal
+import tempfile
 import time
 import warnings
 from collections.abc import Callable
@@ -21,6 +22,7 @@ from pathlib import Path
 import numpy as np
 import widrow as wr
 
+FOLDER = tempfile.TemporaryDirectory()
 FEW_EPOCHS = {"max_epochs": 2, "tol": None, "random_state": 0}
 
 
@@ -94,6 +96,28 @@ def patterns(units):
 
 def population(size):
     return wr.Population(wr.MLP(**FEW_EPOCHS), size), noise(100, 8), noise(100) > 0
+
+
+def filed(model, loading):
+    def prepare(n):
+        path, made = Path(FOLDER.name, "model"), model(n)
+        made.save(path)
+        return partial(wr.load if loading else made.save, path)
+
+    return prepare
+
+
+def crowd(size):
+    return wr.Population.fit(*population(size))
+
+
+def layer(outputs):
+    return wr.LinearAssociator.from_weights(noise(outputs, 5000))
+
+
+def named(rows):
+    X, y = labelled(rows)
+    return X, np.array(["low", "fair", "good", "high"], object)[y]
 
 
 LINEAR = (1, 1)
@@ -190,6 +214,16 @@ JOBS = [
         LINEAR,
         use(wr.RBFNetwork(sigma=1), partial(table, inputs=5), "predict"),
     ),
+    Job(
+        "PerceptronClassifier.fit (text labels), rows",
+        2 * 10**5,
+        LINEAR,
+        fit(wr.PerceptronClassifier(**FEW_EPOCHS), named),
+    ),
+    Job("LinearAssociator.save, outputs", 2000, (1, 0), filed(layer, False)),
+    Job("LinearAssociator.load, outputs", 2000, LINEAR, filed(layer, True)),
+    Job("Population.save, members", 2000, LINEAR, filed(crowd, False)),
+    Job("Population.load, members", 2000, LINEAR, filed(crowd, True)),
 ]
 
 

@@ -20,7 +20,10 @@ bool finite_as(const View& view) {
 }  // namespace
 
 Archive::Archive(ModelFile& file, bool loading) : file_(&file), loading_(loading) {
-  for (const auto& [name, view] : file.arrays) index_.emplace(name, &view);
+  for (const auto& [name, view] : file.arrays) {
+    poll();
+    index_.emplace_hint(index_.end(), name, &view);
+  }
 }
 
 void Archive::require(bool condition, std::string_view what) const {

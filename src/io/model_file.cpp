@@ -71,6 +71,74 @@ View decode_array(Node entry, std::span<const std::byte> data) {
   return {data.data() + begin, type, shape};
 }
 
+struct Placed {
+  std::string_view name;
+  const View* view;
+  std::size_t begin;
+};
+
+/// The arrays in the file's order: wide types first, so that every one is aligned.
+std::vector<Placed> place(const ModelFile& file) {
+  std::vector<Placed> arrays;
+  std::size_t size = 0;
+  for (const std::size_t width : {8, 4, 1}) {
+    for (const auto& [name, view] : file.arrays) {
+      if (size_of(view.dtype()) != width) continue;
+      poll();
+      arrays.push_back({name, &view, std::exchange(size, size + bytes_of(view))});
+    }
+  }
+  return arrays;
+}
+
+/// As text, since a document of a large population's arrays would be many times its size.
+std::string header_of(const ModelFile& file, std::vector<Placed> arrays) {
+  const Json document;
+  const Node metadata = document.root().member(metadata_key);
+  metadata.member("checksum").set_string(std::string(checksum_digits, '0'));
+  metadata.member("format_version").set_string(format_version);
+  metadata.member("model").set_string(file.kind);
+  metadata.member("notes").set_string(file.notes);
+  metadata.member("options").set_string(file.options);
+  std::string header = document.text();
+  header.pop_back();
+
+  std::uint16_t comparisons = 0;
+  std::ranges::stable_sort(arrays, [&](const Placed& a, const Placed& b) {
+    if (++comparisons == 0) poll();
+    return a.name < b.name;
+  });
+  for (const auto& [name, view, begin] : arrays) {
+    poll();
+    header.append(",\"").append(name).append(R"(":{"data_offsets":[)");
+    header.append(std::to_string(begin))
+        .append(",")
+        .append(std::to_string(begin + bytes_of(*view)));
+    header.append(R"(],"dtype":")").append(dtype_names.at(static_cast<std::size_t>(view->dtype())));
+    header.append(R"(","shape":[)");
+    for (std::size_t axis = 0; axis < view->rank(); ++axis) {
+      header.append(axis > 0 ? "," : "").append(std::to_string(view->shape()[axis]));
+    }
+    header.append("]}");
+  }
+  header.push_back('}');
+  header.resize(round_up(header.size(), length_bytes), ' ');
+  return header;
+}
+
+void read_metadata(Node metadata, ModelFile& file) {
+  const auto text = [&](std::string_view name) {
+    return expect_value(expect_value(metadata.find(name)).string());
+  };
+  if (text("format_version") != format_version) {
+    fail(Failure::bad_file, "this model file has format version ", text("format_version"),
+         "; this widrow reads version ", format_version, ", so a newer release is needed");
+  }
+  file.kind = text("model");
+  file.options = text("options");
+  file.notes = text("notes");
+}
+
 /// Hands over an array's bytes in row-major order, never holding much of a copy.
 void each_piece(const View& view, FunctionRef<void(std::span<const std::byte>)> take) {
   const std::size_t size = bytes_of(view);
@@ -88,31 +156,8 @@ void each_piece(const View& view, FunctionRef<void(std::span<const std::byte>)> 
 }  // namespace
 
 void encode(const ModelFile& file, Put put) {
-  // Wide types first, so that every array is aligned.
-  auto arrays = file.arrays;
-  std::ranges::stable_sort(arrays, std::greater{},
-                           [](const auto& a) { return size_of(a.second.dtype()); });
-
-  const Json document;
-  const Node metadata = document.root().member(metadata_key);
-  metadata.member("checksum").set_string(std::string(checksum_digits, '0'));
-  metadata.member("format_version").set_string(format_version);
-  metadata.member("model").set_string(file.kind);
-  metadata.member("notes").set_string(file.notes);
-  metadata.member("options").set_string(file.options);
-  std::size_t size = 0;
-  for (const auto& [name, view] : arrays) {
-    poll();
-    const Node entry = document.root().member(name);
-    entry.member("dtype").set_string(dtype_names.at(static_cast<std::size_t>(view.dtype())));
-    entry.member("shape").set_list();
-    for (const std::size_t extent : view.shape())
-      entry.member("shape").append().set_integer(extent);
-    entry.member("data_offsets").append().set_integer(size);
-    entry.member("data_offsets").append().set_integer(size += bytes_of(view));
-  }
-  std::string header = document.text();
-  header.resize(round_up(header.size(), length_bytes), ' ');
+  const std::vector<Placed> arrays = place(file);
+  std::string header = header_of(file, arrays);
   const std::uint64_t length = header.size();
   header.insert(0, reinterpret_cast<const char*>(&length), length_bytes);
 
@@ -121,8 +166,8 @@ void encode(const ModelFile& file, Put put) {
   std::uint32_t crc = crc32(head.subspan(at + checksum_digits), crc32(head.first(at)));
   put(0, head);
   std::size_t end = head.size();
-  for (const auto& [name, view] : arrays) {
-    each_piece(view, [&](std::span<const std::byte> piece) {
+  for (const Placed& array : arrays) {
+    each_piece(*array.view, [&](std::span<const std::byte> piece) {
       crc = crc32(piece, crc);
       put(std::exchange(end, end + piece.size()), piece);
     });
@@ -160,24 +205,15 @@ ModelFile decode(std::span<const std::byte> bytes) {
   expect(header.substr(at, checksum_digits) == checksum(bytes, length_bytes + at),
          "its checksum is wrong, so it is damaged or cut short");
 
-  const Json document(header, "the header");
-  const Node metadata = expect_value(document.root().find(metadata_key));
-  const auto text = [&](std::string_view name) {
-    return std::string(expect_value(expect_value(metadata.find(name)).string()));
-  };
-  if (text("format_version") != format_version) {
-    fail(Failure::bad_file, "this model file has format version ", text("format_version"),
-         "; this widrow reads version ", format_version, ", so a newer release is needed");
-  }
-  ModelFile file{text("model"), text("options"), text("notes"), {}};
+  ModelFile file;
   const auto data = bytes.subspan(length_bytes + length);
   std::size_t size = 0;
-  for (const std::string_view name : document.root().keys()) {
-    if (name == metadata_key) continue;
+  each_member(header, "the header", [&](std::string_view name, Node value) {
     poll();
-    file.arrays.emplace_back(name, decode_array(expect_value(document.root().find(name)), data));
-    size += bytes_of(file.arrays.back().second);
-  }
+    if (name == metadata_key) return read_metadata(value, file);
+    size += bytes_of(file.arrays.emplace_back(name, decode_array(value, data)).second);
+  });
+  expect(!file.kind.empty(), "its header is malformed");
   expect(size == data.size(), "its arrays do not add up to its size");
   return file;
 }

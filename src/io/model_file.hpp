@@ -14,7 +14,8 @@ struct ModelFile {
   std::string kind;
   std::string options;
   std::string notes;
-  /// Borrowed: from the model when encoding, from the bytes when decoding.
+  /// The names need no escapes in JSON. The numbers are borrowed: from the model when encoding,
+  /// from the bytes when decoding.
   std::vector<std::pair<std::string, View>> arrays;
 };
 

@@ -13,11 +13,28 @@ using nlohmann::json;
 
 namespace {
 
+/// Copying and printing a document recurse, though parsing and destroying one do not.
+constexpr int deepest = 16;
+
 bool deeper_than(const json& value, int levels) {
   const auto too_deep = [&](const json& item) {
     return levels == 0 || deeper_than(item, levels - 1);
   };
   return value.is_structured() && std::any_of(value.begin(), value.end(), too_deep);
+}
+
+json parse_object(std::string_view text, std::string_view what,
+                  const json::parser_callback_t& watch) {
+  json value;
+  try {
+    value = json::parse(text, watch);
+  } catch (const json::exception& error) {
+    refuse(what, " is not valid JSON: ",
+           json(error.what()).dump(-1, ' ', true, json::error_handler_t::replace));
+  }
+  if (deeper_than(value, deepest)) refuse(what, " is nested too deeply");
+  if (!value.is_object()) refuse(what, " must be a JSON object; got ", Node(value).excerpt());
+  return value;
 }
 
 }  // namespace
@@ -102,19 +119,27 @@ Json::Json(std::string_view text, std::string_view what) : Json() {
   if (text == "{}") return;
   const std::function<bool()> never;
   const CallScope rounding_to_nearest(1, never);
-  try {
-    *value_ = json::parse(text);
-  } catch (const json::exception& error) {
-    refuse(what, " is not valid JSON: ",
-           json(error.what()).dump(-1, ' ', true, json::error_handler_t::replace));
-  }
-  // Copying and printing a document recurse, though parsing and destroying one do not.
-  if (deeper_than(*value_, 16)) refuse(what, " is nested too deeply");
-  if (!value_->is_object()) refuse(what, " must be a JSON object; got ", root().excerpt());
+  *value_ = parse_object(text, what, nullptr);
 }
 
 Json::Json(Json&&) noexcept = default;
 Json& Json::operator=(Json&&) noexcept = default;
 Json::~Json() = default;
+
+void each_member(std::string_view text, std::string_view what,
+                 FunctionRef<void(std::string_view, Node)> take) {
+  using Event = json::parse_event_t;
+  std::string key;
+  parse_object(text, what, [&](int depth, Event event, json& value) {
+    if (depth > deepest) refuse(what, " is nested too deeply");
+    if (depth != 1 || event == Event::object_start || event == Event::array_start) return true;
+    if (event == Event::key) {
+      key = value.get<std::string>();
+      return true;
+    }
+    take(key, Node(value));
+    return false;
+  });
+}
 
 }  // namespace widrow::detail

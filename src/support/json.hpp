@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "support/function_ref.hpp"
+
 namespace widrow::detail {
 
 /// One value inside a Json document.
@@ -66,5 +68,9 @@ class Json {
  private:
   std::unique_ptr<nlohmann::json> value_;
 };
+
+/// Reads a JSON object one member at a time, and keeps none. It needs a CallScope.
+void each_member(std::string_view text, std::string_view what,
+                 FunctionRef<void(std::string_view, Node)> take);
 
 }  // namespace widrow::detail
