@@ -131,7 +131,16 @@ Array::Array(const View& view) {
   if (!view) return;
   *this = Array(view.dtype(), view.shape());
   detail::with_type(dtype_, [&]<class S>(std::type_identity<S>) {
-    detail::copy_as<S>(view, static_cast<S*>(data()));
+    constexpr std::size_t between_polls = std::size_t{1} << 22;
+    auto* out = static_cast<S*>(data());
+    if (size() <= between_polls) return detail::copy_as<S>(view, out);
+    const std::size_t each = size() / view.rows();
+    const std::size_t step = 1 + between_polls / each;
+    for (std::size_t i = 0; i < view.rows(); i += step) {
+      detail::poll();
+      detail::copy_as<S>(detail::slice_rows(view, i, std::min(step, view.rows() - i)),
+                         out + i * each);
+    }
   });
 }
 

@@ -109,7 +109,8 @@ const T* values_as(const View& view, std::string_view name, Scratch& scratch) {
   const std::size_t size = view.shape().size();
   T* copy = borrowable<T>(view) ? nullptr : scratch.take<T>(size);
   const std::size_t width = row_size(view);
-  parallel_ranges(view.rows(), 64 + 65536 / (width + 1), element_work * static_cast<double>(size),
+  const std::size_t band = std::clamp<std::size_t>((std::size_t{1} << 22) / (width + 1), 1, 64);
+  parallel_ranges(view.rows(), band + 65536 / (width + 1), element_work * static_cast<double>(size),
                   [&](std::size_t begin, std::size_t end) {
                     read_rows(view, name, begin, end - begin, copy ? copy + begin * width : copy,
                               true);

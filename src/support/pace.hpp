@@ -1,0 +1,61 @@
+// Long passes over memory on one thread, kept open to interruption. Short ones never poll.
+#pragma once
+
+#include <algorithm>
+
+#include "support/memory.hpp"
+#include "support/threads.hpp"
+
+namespace widrow::detail {
+
+/// Even if each misses the cache or touches a fresh page, so many elements take only moments.
+constexpr std::size_t elements_between_polls = std::size_t{1} << 16;
+
+/// Call it with the elements that each step of a loop deals with.
+class Pace {
+ public:
+  void operator()(std::size_t elements = 1) {
+    done_ += elements;
+    if (done_ < elements_between_polls) return;
+    done_ = 0;
+    poll();
+  }
+
+ private:
+  std::size_t done_ = 0;
+};
+
+/// Calls `body(begin, end)` on ranges that cover [0, n), in order.
+template <class Body>
+void paced_ranges(std::size_t n, const Body& body) {
+  for (std::size_t begin = 0; begin < n; begin += elements_between_polls) {
+    if (begin > 0) poll();
+    body(begin, std::min(n, begin + elements_between_polls));
+  }
+}
+
+/// Calls `body(0)` ... `body(n - 1)`.
+template <class Body>
+void paced(std::size_t n, const Body& body) {
+  paced_ranges(n, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t i = begin; i < end; ++i) body(i);
+  });
+}
+
+template <class From, class To>
+void paced_copy(const From* from, std::size_t n, To* to) {
+  paced_ranges(n, [=](std::size_t i, std::size_t end) { std::copy(from + i, from + end, to + i); });
+}
+
+/// The first `n` of `from`, followed by zeros up to `size`.
+template <class T>
+Buffer<T> paced_buffer(const T* from, std::size_t n, std::size_t size = 0) {
+  Buffer<T> copy;
+  copy.reserve(std::max(n, size));
+  paced_ranges(
+      n, [&](std::size_t i, std::size_t end) { copy.insert(copy.end(), from + i, from + end); });
+  paced_ranges(std::max(n, size) - n, [&](std::size_t, std::size_t end) { copy.resize(n + end); });
+  return copy;
+}
+
+}  // namespace widrow::detail
