@@ -224,6 +224,14 @@ def test_a_saved_machine_anneals_alike(tmp_path):
         assert_same_bits(twin.anneal(5, 9, random_state=0).states, expected)
 
 
+@pytest.mark.parametrize("reads", [1, 19])
+def test_a_large_machine_reports_the_energies_of_its_states(rng, reads):
+    h, J = rng.choice([-1.0, 2.0], 263**2), lattice(263)
+    got = Machine.from_ising(h, J).anneal(reads, 2, random_state=0)
+    s = got.states.T.astype(float)
+    assert_same_bits(got.energies, h @ s + (s * (J @ s)).sum(0))
+
+
 def test_a_million_sparse_units():
     machine = Machine.from_ising(None, lattice(1000))
     assert machine.anneal(2, 5, random_state=0).energies.max() < -1.4e6

@@ -72,6 +72,31 @@ def test_softmax_retrieval_against_numpy(count, units, dtype, order, variant):
     )
 
 
+@overloaded
+@pytest.mark.parametrize("beta", [0.3, 300])
+@pytest.mark.parametrize("dtype", PRECISIONS)
+def test_many_groups_of_patterns_make_one_softmax(rng, dtype, beta):
+    P, cues = (rng.normal(size=(k, 5)).astype(dtype) for k in (41_003, 7))
+    known = np.arange(5) < 3
+
+    def attend(x, counted):
+        z = -beta * np.square((x[:, None] - P) * counted, dtype=float).sum(2) / 2
+        odds = np.exp(z - z.max(1, keepdims=True))
+        return odds @ P / odds.sum(1, keepdims=True), -(z.max(1) + np.log(odds.mean(1))) / beta
+
+    memory = wr.ModernHopfield(beta, similarity="euclidean").fit(P)
+    after, energies = attend(cues, 1)
+    filled = np.where(known, cues, attend(cues, known)[0])
+    for got, expected in [
+        (memory.recall(cues, max_sweeps=1, tol=0).states, after),
+        (memory.energy(cues), energies),
+        (memory.recall(cues, known=known, max_sweeps=0).states, filled),
+    ]:
+        np.testing.assert_allclose(got, expected, atol=tolerance(dtype))
+    with pytest.raises(ValueError, match="states holds values so large"):
+        memory.energy(np.full(5, np.finfo(dtype).max / 2))
+
+
 @pytest.mark.parametrize("kind", MEMORIES)
 @pytest.mark.parametrize("off", [-1, 0])
 def test_defaults_retrieve_binary_patterns_in_either_coding(rng, kind, off):
@@ -156,6 +181,8 @@ def seeded_results():
         for known in None, cues > 0:
             got = memory.recall(cues, known=known, max_sweeps=5)
             yield from (got.states, got.energies)
+    many = wr.ModernHopfield(2).fit(rng.normal(size=(41_003, 5)))
+    yield many.recall(rng.normal(size=(3, 5)), max_sweeps=2).states
 
 
 def test_same_bits_on_every_path():

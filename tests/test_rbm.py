@@ -96,6 +96,15 @@ def test_any_shape_type_and_layout(shape, dtype, given_as, order, density):
     assert_same_bits(rbm.transform(X[-1:])[0], h[-1])
 
 
+@pytest.mark.parametrize(("visible", "hidden"), [(8201, 37), (37, 8201)])
+def test_wide_layers_are_summed_in_parts(visible, hidden):
+    W, b, c = parameters(visible, hidden, size=0.02)
+    v = 1.0 * (np.random.default_rng(0).random((35, visible)) < 0.2)
+    rbm = wr.RBM.from_weights(W, b, c)
+    assert_same_bits(rbm.weights_, W)
+    np.testing.assert_allclose(rbm.transform(v), logistic(v @ W.T + c), atol=1e-12)
+
+
 @pytest.mark.parametrize(("visible", "hidden"), [(5, 3), (4, 9)])
 def test_likelihood_and_samples_match_enumeration(visible, hidden):
     W, b, c = parameters(visible, hidden)

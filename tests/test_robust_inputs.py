@@ -126,9 +126,7 @@ def refusal(call, model, **replaced):
 
 
 def naming(name, index):
-    # The core calls the main array of any operation X.
-    stem = "(X|cues|states)" if name in ("cues", "states") else name
-    return rf"\b{stem}(\.0)? at row {index[0]}" + (f", column {index[1]}" if index[1:] else "")
+    return rf"\b{name}(\.0)? at row {index[0]}" + (f", column {index[1]}" if index[1:] else "")
 
 
 @over("call", WITH_ARRAYS)

@@ -43,6 +43,17 @@ def test_ctrl_c_ends_training(entry, threads):
     assert_goes_on(entry, model)
 
 
+def test_an_interrupted_machine_learns_on_as_if_it_had_not_been():
+    """Its steps are long enough to be interrupted at any stage."""
+    patterns, options = wide(5, 300) > 0, {"n_chains": 2, "n_sweeps": 1, "random_state": 0}
+    machine = wr.BoltzmannMachine(2, **options).partial_fit(patterns)
+    with ctrl_c():
+        machine.partial_fit(patterns, epochs=ENDLESS)
+    epochs = machine.partial_fit(patterns).report_.epochs
+    unbroken = wr.BoltzmannMachine(2, **options).partial_fit(patterns, epochs=epochs)
+    assert snapshot(machine) == snapshot(unbroken)
+
+
 def many(row, rows=2**21):
     return np.broadcast_to(row, (rows, len(row)))
 

@@ -195,7 +195,6 @@ void tally(const SpinGraph& graph, const SpinBlock& block, std::int64_t* doubled
   const auto* fields = static_cast<const Field*>(block.fields);
   const auto* marks = static_cast<const Field*>(block.marks);
   const Vec<Field> off(graph.off);  // all ones for -1
-  for (size_t r = 0; r < lanes<Field>; ++r) doubled[r] = on[r] = 0;
   // Spans short enough for 32-bit sums, in runs short enough for 8-bit counts and 16-bit sums.
   constexpr size_t span = 32768;
   constexpr size_t run = 127;

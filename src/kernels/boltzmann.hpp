@@ -83,8 +83,8 @@ struct Boltzmann {
   SpinPasses across_units[3];
   /// Writes the values of the units to states[lane], for each lane where that is not null.
   void (*unpack[3])(const SpinGraph& graph, const SpinBlock& block, std::int8_t* const* states);
-  /// For each replica, sum_i v_i (field_i + linear_i), which is twice the energy, and the number
-  /// of units on. For Fields of 1 and 2 bytes.
+  /// Adds, for each replica, sum_i v_i (field_i + linear_i), which is twice the energy, and the
+  /// number of units on. For Fields of 1 and 2 bytes.
   void (*tally[2])(const SpinGraph& graph, const SpinBlock& block, std::int64_t* doubled,
                    std::int64_t* on);
 };

@@ -71,9 +71,21 @@ bool rests(const T* x, const T* next, const T* centre, T share, size_t n) {
   return greatest(move) <= share * greatest(size);
 }
 
+template <class T>
+typename Graded<T>::Extremes extremes(const T* x, size_t n) {
+  Vec<T> below(0);
+  Vec<T> above(0);
+  for_vectors<T>(n, [&](size_t i, auto part) {
+    const Vec<T> values = part.load(x + i);
+    below = xsimd::max(below, -values);
+    above = xsimd::max(above, values);
+  });
+  return {0 - greatest(below), greatest(above) + 0};
+}
+
 }  // namespace
 
-WIDROW_KERNEL_TABLE(Graded<float>) = {softmax, box, rests};
-WIDROW_KERNEL_TABLE(Graded<double>) = {softmax, box, rests};
+WIDROW_KERNEL_TABLE(Graded<float>) = {softmax, box, rests, extremes};
+WIDROW_KERNEL_TABLE(Graded<double>) = {softmax, box, rests, extremes};
 
 }  // namespace widrow::kernels

@@ -20,6 +20,12 @@ struct Graded {
   /// Whether no unit moves from x to next by more than `share` of the largest |x - centre|,
   /// beyond rounding.
   bool (*rests)(const T* x, const T* next, const T* centre, T share, std::size_t n);
+  struct Extremes {
+    T least;
+    T most;
+  };
+  /// Of finite values and 0.
+  Extremes (*extremes)(const T* x, std::size_t n);
 };
 
 }  // namespace widrow::kernels

@@ -1,3 +1,4 @@
+// Recall in a Hopfield network.
 #include "kernels/hopfield.hpp"
 
 #include "kernels/blocks.hpp"
@@ -279,91 +280,6 @@ int64_t whole_support(const int8_t* signs, const F* fields, size_t units) {
   return sum;
 }
 
-template <class W, class F>
-bool narrow(const int32_t* weights, size_t n, W* out) {
-  uint32_t any = 0;
-  uint32_t sum = 0;
-  for_blocks(n, [&](size_t i) {
-    const auto size = static_cast<uint32_t>(weights[i] < 0 ? -weights[i] : weights[i]);
-    any |= size;
-    sum += size;
-    out[i] = static_cast<W>(weights[i]);
-  });
-  return (any >> (8 * sizeof(W) - 1) | sum >> (8 * sizeof(F) - 1)) == 0;
-}
-
-void multiply_bits(BitRows a, BitRows b, size_t length, int32_t* out) {
-  constexpr size_t tile = 4;
-  const size_t words = (length + 63) / 64;
-  for (size_t j = 0; j < b.rows; j += tile) {
-    with_constant<tile>(lesser(tile, b.rows - j), [&](auto count) {
-      const uint64_t* right = b.bits + j * words;
-      for (size_t i = 0; i < a.rows; ++i) {
-        int64_t distances[count.value] = {};
-        for (size_t w = 0; w < words; ++w) {
-          const uint64_t left = a.bits[i * words + w];
-          WIDROW_UNROLL
-          for (size_t t = 0; t < count.value; ++t)
-            distances[t] += ones(left ^ right[t * words + w]);
-        }
-        WIDROW_UNROLL
-        for (size_t t = 0; t < count.value; ++t) {
-          out[i * b.rows + j + t] = static_cast<int32_t>(length - 2 * distances[t]);
-        }
-      }
-    });
-  }
-}
-
-/// The inner sum commutes, so a symmetric update keeps the weights symmetric to the bit.
-template <class T>
-T blend(T* row, T keep, T a, const T* x, T b, const T* y, size_t diagonal, const T* next,
-        size_t n) {
-  PartialSums<T> sums;
-  for_lines<T>(n, [&](size_t i, size_t k, auto part) {
-    const Vec<T> change = Vec<T>(a) * part.load(x + i) + Vec<T>(b) * part.load(y + i);
-    Vec<T> weights = fused(Vec<T>(keep), part.load(row + i), change);
-    part.store(row + i, weights);
-    if (diagonal - i < lanes<T>) [[unlikely]] {
-      row[diagonal] = 0;
-      weights = part.load(row + i);
-    }
-    sums.parts[k] = fused(weights, part.load(next + i), sums.parts[k]);
-  });
-  return sums.total();
-}
-
-template <class T>
-T magnitude(const T* row, size_t n, bool& whole) {
-  PartialSums<T> sums;
-  Mask<T> fraction(false);
-  for_lines<T>(n, [&](size_t i, size_t k, auto part) {
-    const Vec<T> size = xsimd::abs(part.load(row + i));
-    sums.parts[k] += size;
-    fraction = fraction | (size != xsimd::floor(size));
-  });
-  whole = whole && xsimd::none(fraction);
-  return sums.total();
-}
-
-template <class T>
-double real_support(const int8_t* signs, T off, const T* fields, const T* thresholds, size_t n) {
-  constexpr size_t block = 256;
-  const double middle = (1 + double{off}) / 2;
-  double terms[block];
-  PartialSums<double> sums;
-  for (size_t at = 0; at < n; at += block) {
-    const size_t count = lesser(block, n - at);
-    for_blocks(count, [&](size_t i) {
-      terms[i] =
-          (middle + (1 - middle) * signs[at + i]) * (double{fields[at + i]} - thresholds[at + i]);
-    });
-    for_lines<double>(
-        count, [&](size_t i, size_t k, auto part) { sums.parts[k] += part.load(terms + i); });
-  }
-  return sums.total();
-}
-
 }  // namespace
 
 #define WIDROW_DYNAMICS(...) WIDROW_KERNEL_TABLE(Dynamics<__VA_ARGS__>) = dynamics<__VA_ARGS__>
@@ -374,10 +290,5 @@ WIDROW_DYNAMICS(WeightTable<double, double>);
 WIDROW_DYNAMICS(PatternTable);
 WIDROW_KERNEL_TABLE(Spread<int16_t>) = {spread, whole_support};
 WIDROW_KERNEL_TABLE(Spread<int32_t>) = {spread, whole_support};
-WIDROW_KERNEL_TABLE(Narrow<int8_t, int16_t>) = {narrow<int8_t, int16_t>};
-WIDROW_KERNEL_TABLE(Narrow<int16_t, int32_t>) = {narrow<int16_t, int32_t>};
-WIDROW_KERNEL_TABLE(BitProducts) = {multiply_bits};
-WIDROW_KERNEL_TABLE(WeightRows<float>) = {blend, magnitude, real_support};
-WIDROW_KERNEL_TABLE(WeightRows<double>) = {blend, magnitude, real_support};
 
 }  // namespace widrow::kernels

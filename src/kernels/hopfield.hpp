@@ -77,15 +77,28 @@ struct BitRows {
 
 struct BitProducts {
   /// out (a.rows, b.rows): the dot products of rows of `length` signs, packed in whole words.
-  void (*multiply)(BitRows a, BitRows b, std::size_t length, std::int32_t* out);
+  void (*multiply)(BitRows a, BitRows b, std::size_t length, std::int32_t* out,
+                   std::size_t out_row);
 };
 
-/// Passes over one row of floating-point weights.
+/// One pass of Storkey's rule: w_ij = keep w_ij + (p_i u_j + u_i p_j) off the diagonal, for signs
+/// p, and then fields = W next. Rows and vectors are padded with zeros to `stride`.
+template <class T>
+struct Blend {
+  T* weights;
+  std::size_t stride;
+  T keep;
+  const T* p;
+  const T* u;
+  const T* minus_u;
+  const T* next;
+  T* fields;
+};
+
+/// Passes over rows of floating-point weights.
 template <class T>
 struct WeightRows {
-  /// row = keep * row + (a x + b y), with a zero at `diagonal`. Returns its product with `next`.
-  T (*blend)(T* row, T keep, T a, const T* x, T b, const T* y, std::size_t diagonal, const T* next,
-             std::size_t n);
+  void (*blend)(const Blend<T>& blend, std::size_t begin, std::size_t end);
   /// The sum of absolute values. Clears `whole` unless every value is a whole number.
   T (*magnitude)(const T* row, std::size_t n, bool& whole);
   /// The sum of (field - threshold) over the units that are on, plus `off` times the others'.

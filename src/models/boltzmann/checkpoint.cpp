@@ -1,6 +1,7 @@
 #include "models/boltzmann/checkpoint.hpp"
 
 #include "support/options.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 
@@ -34,15 +35,16 @@ Checkpoint::Checkpoint(const View& given, std::size_t units) : units_(units) {
     refuse("the chains to resume have ", first.units, " units, but this machine has ", units);
   }
   replicas_ = first.replicas();
+  Pace pace;
   for (std::size_t chain = 0; chain < chains(); ++chain) {
     ChainHeader own = header(chain);
     own.index = first.index;
     require(own == first);
     require(std::all_of(known(chain), known(chain) + units,
                         [](int flag) { return flag == 0 || flag == 1; }));
-    require(std::all_of(signs(chain, 0), signs(chain, replicas_),
-                        [](int sign) { return sign * sign == 1; }));
-    for (std::size_t replica = 0; replica < replicas_; ++replica) {
+    for (std::size_t replica = 0; replica < replicas_; ++replica, pace(units)) {
+      require(std::all_of(signs(chain, replica), signs(chain, replica + 1),
+                          [](int sign) { return sign * sign == 1; }));
       require((first.tempered == 1 ? positive : non_negative)
                   .holds(walker(chain, replica).temperature));
     }

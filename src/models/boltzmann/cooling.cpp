@@ -4,7 +4,7 @@
 
 #include "models/boltzmann/options.hpp"
 #include "models/common/checks.hpp"
-#include "support/threads.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -13,28 +13,30 @@ namespace {
 Buffer<double> costs_in_a_minimum(const Couplings& c) {
   const std::size_t n = c.units();
   const double off = off_value(c.coding);
-  Buffer<double> values(n);
-  Buffer<double> fields(n);
+  Buffer<double> values = cleared<double>(n);
+  Buffer<double> fields = cleared<double>(n);
   Stream stream(0, 0);
-  for (double& value : values) value = off + c.span() * static_cast<double>(stream.word() >> 31);
+  paced(n, [&](std::size_t i) {
+    values[i] = off + c.span() * static_cast<double>(stream.word() >> 31);
+  });
   const auto value_of = [&](std::size_t j) { return values[j]; };
   const auto rise = [&](std::size_t i) { return 1 + off - 2 * values[i]; };
-  for (std::size_t i = 0; i < n; ++i) fields[i] = c.field(i, value_of);
+  c.for_units([&](std::size_t i) { fields[i] = c.field(i, value_of); });
   // Later sweeps move too few units to change the picture.
   for (std::size_t sweep = 0, moved = n; sweep < 16 && moved > n / 64; ++sweep) {
     moved = 0;
-    for (std::size_t i = 0; i < n; ++i) {
-      if (i % 1024 == 1023) poll();
+    c.for_units([&](std::size_t i) {
       const double change = rise(i);
-      if (change * fields[i] >= 0) continue;
+      if (change * fields[i] >= 0) return;
       values[i] += change;
       ++moved;
       for (std::size_t e = c.starts[i]; e < c.starts[i + 1]; ++e) {
         fields[c.neighbours[e]] += change * c.values[e];
       }
-    }
+    });
   }
-  for (std::size_t i = 0; i < n; ++i) {
+  std::size_t kept = 0;
+  c.for_units([&](std::size_t i) {
     // A tie, which rounding may blur, counts as the unit's weakest term.
     double largest = std::abs(c.linear[i]);
     double least = largest > 0 ? largest : std::numeric_limits<double>::max();
@@ -43,11 +45,12 @@ Buffer<double> costs_in_a_minimum(const Couplings& c) {
       least = std::min(least, std::abs(c.values[e]));
     }
     const double size = std::abs(fields[i]);
-    fields[i] =
+    const double cost =
         c.span() *
         (size > 0x1p-22 * least && size > 0x1p-44 * largest ? size : std::min(least, largest));
-  }
-  std::erase(fields, 0.0);
+    if (cost != 0) fields[kept++] = cost;
+  });
+  fields.resize(kept);
   return fields;
 }
 
@@ -58,13 +61,18 @@ Buffer<double> costs_in_a_minimum(const Couplings& c) {
 FlipLandscape::FlipLandscape(const Couplings& couplings) {
   Buffer<double> costs = costs_in_a_minimum(couplings);
   if (costs.empty()) return;
+  Pace pace;
+  const auto less = [&](double a, double b) {
+    pace();
+    return a < b;
+  };
   const auto quantile = [&](double share) {
     const auto at =
         costs.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(costs.size() - 1));
-    std::nth_element(costs.begin(), at, costs.end());
+    std::nth_element(costs.begin(), at, costs.end(), less);
     return *at;
   };
-  const auto [least, most] = std::ranges::minmax(costs);
+  const auto [least, most] = std::ranges::minmax(costs, less);
   top = 0.75 * most;
   const double low = quantile(0.1);
   hot = std::max(0.3 * quantile(0.8), 0.55 * low);

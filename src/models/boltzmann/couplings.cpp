@@ -5,7 +5,7 @@
 
 #include "models/boltzmann/options.hpp"
 #include "models/common/checks.hpp"
-#include "support/threads.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -44,6 +44,7 @@ class Translation {
     require_memory(20.0 * static_cast<double>(entries), message("the couplings of ", name_));
     out_->neighbours.reserve(entries);
     out_->values.reserve(entries);
+    out_->starts.reserve(out_->units() + 1);
   }
   void end_row() const { out_->end_row(); }
 
@@ -77,13 +78,15 @@ class Translation {
 };
 
 void read_dense(const double* a, std::size_t n, const Translation& translate) {
-  const auto filled = static_cast<std::size_t>(std::count_if(a, a + n * n, std::identity{}));
+  std::size_t filled = 0;
+  paced(n * n, [&](std::size_t k) { filled += a[k] != 0 ? 1 : 0; });
   translate.reserve(std::min(2 * filled, n * n));
   constexpr std::size_t band = 16;
   Scratch scratch;
   auto* columns = scratch.take<double>(band * n);
+  Pace pace;
   for (std::size_t i = 0; i < n; ++i) {
-    if (i % 256 == 255) poll();
+    pace(n);
     if (i % band == 0) dense<double>().transpose(a + i, n, n, std::min(band, n - i), columns, n);
     const double* row = a + i * n;
     const double* column = columns + i % band * n;
@@ -99,15 +102,15 @@ Buffer<std::uint32_t> read_indices(const View& view, std::string_view name, std:
   expect_shape(view, name, {entries});
   Scratch scratch;
   const auto* values = values_as<double>(view, name, scratch);
-  Buffer<std::uint32_t> indices(entries);
-  for (std::size_t k = 0; k < entries; ++k) {
+  Buffer<std::uint32_t> indices = cleared<std::uint32_t>(entries);
+  paced(entries, [&](std::size_t k) {
     const bool within = values[k] >= 0 && values[k] < static_cast<double>(units);
     indices[k] = within ? static_cast<std::uint32_t>(values[k]) : 0;
     if (!within || indices[k] != values[k]) {
       refuse(position(view, name, k), " is ", values[k], "; the units are numbered 0 to ",
              units - 1);
     }
-  }
+  });
   return indices;
 }
 
@@ -118,36 +121,46 @@ void read_entries(const Inputs& arrays, const double* values, std::size_t entrie
   translate.reserve(2 * entries);
   const std::array ends{read_indices(arrays.at("rows"), "rows", entries, n),
                         read_indices(arrays.at("columns"), "columns", entries, n)};
-  for (std::size_t k = 0; k < entries; ++k) {
+  paced(entries, [&](std::size_t k) {
     if (!std::isfinite(values[k]))
       translate.refuse_entry(ends[0][k], ends[1][k], values[k], "every value must be finite");
-  }
+  });
   const auto row_of = [&](std::uint32_t half) { return ends[half % 2][half / 2]; };
   const auto column_of = [&](std::uint32_t half) { return row_of(half ^ 1); };
 
-  Buffer<std::uint32_t> starts(n + 1);
-  for (std::uint32_t half = 0; half < 2 * entries; ++half) ++starts[row_of(half) + 1];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  Buffer<std::uint32_t> by_column(2 * entries);
-  Buffer<std::uint32_t> sorted(2 * entries);
-  Buffer<std::uint32_t> next = starts;
-  for (std::uint32_t half = 0; half < 2 * entries; ++half)
-    by_column[next[column_of(half)]++] = half;
-  next = starts;
-  for (const std::uint32_t half : by_column) sorted[next[row_of(half)]++] = half;
+  Buffer<std::uint32_t> starts = cleared<std::uint32_t>(n + 1);
+  paced(2 * entries, [&](std::uint32_t half) { ++starts[row_of(half) + 1]; });
+  paced(n, [&](std::size_t i) { starts[i + 1] += starts[i]; });
+  Buffer<std::uint32_t> by_column = cleared<std::uint32_t>(2 * entries);
+  Buffer<std::uint32_t> sorted = cleared<std::uint32_t>(2 * entries);
+  Buffer<std::uint32_t> next = paced_buffer(starts.data(), n);
+  paced(2 * entries, [&](std::uint32_t half) { by_column[next[column_of(half)]++] = half; });
+  paced_copy(starts.data(), n, next.data());
+  paced(2 * entries, [&](std::size_t k) { sorted[next[row_of(by_column[k])]++] = by_column[k]; });
 
+  Pace pace;
   for (std::size_t i = 0; i < n; ++i) {
-    if (i % 4096 == 4095) poll();
+    pace();
     for (std::size_t at = starts[i]; at < starts[i + 1];) {
       const std::uint32_t j = column_of(sorted[at]);
       std::array<double, 2> sums{};
       for (; at < starts[i + 1] && column_of(sorted[at]) == j; ++at) {
+        pace();
         sums[sorted[at] % 2] += values[sorted[at] / 2];
       }
       translate(i, j, sums[0], sums[1]);
     }
     translate.end_row();
   }
+}
+
+/// A list of entries. One that is not finite is named later, by its row and column.
+const double* unchecked(const View& list, Scratch& scratch) {
+  auto* values = scratch.take<double>(list.rows());
+  paced_ranges(list.rows(), [&](std::size_t begin, std::size_t end) {
+    convert(slice_rows(list, begin, end - begin), values + begin);
+  });
+  return values;
 }
 
 std::size_t count_units(const View& matrix, std::string_view name, const View& vector, bool listed,
@@ -190,15 +203,15 @@ Couplings read_couplings(const Inputs& arrays, std::string_view arguments) {
 
   Couplings couplings;
   couplings.coding = form == Form::ising ? Coding::bipolar : Coding::binary;
-  couplings.linear = vector ? buffer_of<double>(vector, vector_name) : Buffer<double>(n);
+  couplings.linear = vector ? buffer_of<double>(vector, vector_name) : cleared<double>(n);
   Scratch scratch;
-  const auto* values = listed ? rows_as<double>(matrix, name, 0, matrix.rows(), scratch, false)
-                              : values_as<double>(matrix, name, scratch);
+  const auto* values =
+      listed ? unchecked(matrix, scratch) : values_as<double>(matrix, name, scratch);
   // A product such as A A' is symmetric only to a few roundings of its largest terms.
   double tolerance = 0;
   if (form == Form::weights || given.pairs == Pairs::once) {
-    const std::span all(values, matrix.shape().size());
-    for (const double value : all) tolerance = std::max(tolerance, std::abs(value));
+    paced(matrix.shape().size(),
+          [&](std::size_t k) { tolerance = std::max(tolerance, std::abs(values[k])); });
     tolerance *= matrix.dtype() == DType::f32   ? 0x1p-21
                  : matrix.dtype() == DType::f64 ? 0x1p-48
                                                 : 0;
@@ -212,11 +225,14 @@ Couplings read_couplings(const Inputs& arrays, std::string_view arguments) {
 }
 
 bool Couplings::summable() const {
-  const auto size = [](const Buffer<double>& numbers) {
-    return std::transform_reduce(numbers.begin(), numbers.end(), 0.0, std::plus{},
-                                 [](double x) { return std::abs(x); });
-  };
-  return size(linear) + size(values) < 0x1p1020;
+  double sum = 0;
+  for (const auto* numbers : {&linear, &values}) {
+    paced_ranges(numbers->size(), [&](std::size_t begin, std::size_t end) {
+      sum = std::transform_reduce(numbers->data() + begin, numbers->data() + end, sum, std::plus{},
+                                  [](double x) { return std::abs(x); });
+    });
+  }
+  return sum < 0x1p1020;
 }
 
 // Saving only reads.

@@ -4,6 +4,7 @@
 
 #include "io/archive.hpp"
 #include "models/common/coding.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 
@@ -16,6 +17,9 @@ struct Couplings {
   Buffer<double> values;
 
   [[nodiscard]] std::size_t units() const { return linear.size(); }
+  [[nodiscard]] std::size_t degree(std::size_t unit) const {
+    return starts[unit + 1] - starts[unit];
+  }
   /// From off to on, a unit's value rises by this much.
   [[nodiscard]] int span() const { return 1 - off_value(coding); }
   /// Whether no sum of the coefficients can overflow.
@@ -28,6 +32,16 @@ struct Couplings {
     values.push_back(value);
   }
   void end_row() { starts.push_back(static_cast<std::uint32_t>(values.size())); }
+
+  /// Calls `body(unit)` for each in turn, open to interruption.
+  template <class Body>
+  void for_units(const Body& body) const {
+    Pace pace;
+    for (std::size_t i = 0; i < units(); ++i) {
+      pace(1 + degree(i));
+      body(i);
+    }
+  }
 
   /// linear_i + sum_j J_ij value(j), in the order of j. Switching on costs `span` times this.
   template <class Value>
@@ -48,7 +62,10 @@ struct Couplings {
 
 /// Values in either coding to signs, and signs to values. Both may work in place.
 inline void to_signs(const std::int8_t* values, std::size_t n, std::int8_t* signs) {
-  std::transform(values, values + n, signs, [](std::int8_t value) { return value > 0 ? 1 : -1; });
+  paced_ranges(n, [=](std::size_t i, std::size_t end) {
+    std::transform(values + i, values + end, signs + i,
+                   [](std::int8_t value) { return value > 0 ? 1 : -1; });
+  });
 }
 inline void to_values(const std::int8_t* signs, std::size_t n, Coding coding, std::int8_t* values) {
   const auto off = static_cast<std::int8_t>(off_value(coding));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <numeric>
 
 #include "support/errors.hpp"
@@ -12,25 +13,17 @@ namespace {
 
 constexpr std::size_t block = 4096;
 
-template <class Body>
-void for_each_polling(std::size_t n, const Body& body) {
-  for (std::size_t first = 0; first < n; first += block) {
-    if (first > 0) poll();
-    for (std::size_t i = first, end = std::min(n, first + block); i < end; ++i) body(i);
-  }
+/// A state's share of one pass, in multiply-adds.
+constexpr double state_work = 40;
+
+/// Calls `body(begin, end)` on blocks of [0, n), across threads.
+void for_blocks(std::size_t n, double passes, FunctionRef<void(std::size_t, std::size_t)> body) {
+  parallel_ranges(n, block, passes * state_work * static_cast<double>(n), body);
 }
 
-/// The Walsh-Hadamard transform, x_s <- sum_m x_m (-1)^|m & s|. It turns the coefficients of
-/// products of signs into values at every state, and probabilities into the means of the products.
-void transform(double* x, std::size_t size) {
-  if (size < 2) return;
-  if (size == 2) {
-    x[1] = std::exchange(x[0], x[0] + x[1]) - x[1];
-    return;
-  }
-  const std::size_t quarter = size / 4;
-  for (std::size_t k = 0; quarter > 1 && k < 4; ++k) transform(x + k * quarter, quarter);
-  const auto butterfly = [=](std::size_t i) {
+/// The two stages of the transform that join four parts, each `quarter` long, at [begin, end).
+inline void butterflies(double* x, std::size_t quarter, std::size_t begin, std::size_t end) {
+  for (std::size_t i = begin; i < end; ++i) {
     const double a = x[i] + x[i + quarter];
     const double b = x[i] - x[i + quarter];
     const double c = x[i + 2 * quarter] + x[i + 3 * quarter];
@@ -39,19 +32,31 @@ void transform(double* x, std::size_t size) {
     x[i + quarter] = b + d;
     x[i + 2 * quarter] = a - c;
     x[i + 3 * quarter] = b - d;
-  };
-  for_each_polling(quarter, butterfly);
+  }
 }
 
-/// Touching fresh memory is slow enough to need polls of its own.
-Buffer<double> zeros(std::size_t size) {
-  Buffer<double> values;
-  values.reserve(size);
-  while (values.size() < size) {
-    if (!values.empty()) poll();
-    values.resize(std::min(size, values.size() + 16 * block));
+/// The Walsh-Hadamard transform, x_s <- sum_m x_m (-1)^|m & s|. It turns the coefficients of
+/// products of signs into values at every state, and probabilities into the means of the products.
+void transform(double* x, std::size_t size) {
+  const std::size_t quarter = size / 4;
+  if (size > block) {
+    parallel_for(4, 4 * state_work * static_cast<double>(size),
+                 [=](std::size_t k) { transform(x + k * quarter, quarter); });
+    return for_blocks(quarter, 4, [=](std::size_t begin, std::size_t end) {
+      butterflies(x, quarter, begin, end);
+    });
   }
-  return values;
+  // An odd number of stages starts with a single one.
+  const bool odd = std::countr_zero(size) % 2 == 1;
+  for (std::size_t i = 0; odd && i < size; i += 2) {
+    x[i + 1] = std::exchange(x[i], x[i] + x[i + 1]) - x[i + 1];
+  }
+  const auto join = [=](auto part) {
+    for (std::size_t i = 0; i + 4 * part <= size; i += 4 * part) butterflies(x + i, part, 0, part);
+  };
+  odd ? join(std::integral_constant<std::size_t, 2>{})
+      : join(std::integral_constant<std::size_t, 1>{});
+  for (std::size_t part = odd ? 8 : 4; part <= quarter; part *= 4) join(part);
 }
 
 /// Calls `body(i, j, m)` for i < j, where m numbers the product s_i s_j.
@@ -67,16 +72,18 @@ void for_pairs(std::size_t units, const Body& body) {
 
 double log_sum_exp(const double* x, std::size_t n) {
   const double most = *std::max_element(x, x + n);
-  double sum = 0;
-  std::array<double, block> terms;
-  for (std::size_t first = 0; first < n; first += block) {
-    const std::size_t count = std::min(block, n - first);
-    for (std::size_t i = 0; i < count; ++i) terms[i] = x[first + i] - most;
-    dense<double>().exp(terms.data(), terms.data(), count);
-    sum += std::accumulate(terms.data(), terms.data() + count, 0.0);
-    if (first > 0) poll();
-  }
-  return most + exact_log(sum);
+  Scratch scratch;
+  const std::size_t blocks = (n + block - 1) / block;
+  auto* sums = scratch.take<double>(blocks);
+  for_blocks(n, 2, [&](std::size_t begin, std::size_t end) {
+    Scratch own;
+    const std::size_t count = end - begin;
+    auto* terms = own.take<double>(count);
+    for (std::size_t i = 0; i < count; ++i) terms[i] = x[begin + i] - most;
+    dense<double>().exp(terms, terms, count);
+    sums[begin / block] = std::accumulate(terms, terms + count, 0.0);
+  });
+  return most + exact_log(std::accumulate(sums, sums + blocks, 0.0));
 }
 
 void Enumeration::expect_small(std::size_t units) {
@@ -88,8 +95,8 @@ void Enumeration::expect_small(std::size_t units) {
 Enumeration::Enumeration(const Matrix<double>& weights, std::size_t visible)
     : units_(weights.rows() - 1),
       hidden_(units_ - visible),
-      conditionals_(zeros(std::size_t{1} << units_)),
-      log_marginals_(zeros(std::size_t{1} << visible)) {
+      conditionals_(cleared<double>(std::size_t{1} << units_)),
+      log_marginals_(cleared<double>(std::size_t{1} << visible)) {
   for_pairs(units_,
             [&](std::size_t i, std::size_t j, std::size_t m) { conditionals_[m] = weights[i][j]; });
   transform(conditionals_.data(), conditionals_.size());
@@ -97,8 +104,9 @@ Enumeration::Enumeration(const Matrix<double>& weights, std::size_t visible)
   const std::size_t each = std::size_t{1} << hidden_;
   const std::size_t patterns =
       std::min(log_marginals_.size(), std::max<std::size_t>(1, block / each));
-  std::array<double, block> sums;
-  for (std::size_t first = 0; first < log_marginals_.size(); first += patterns) {
+  const double work = 3 * state_work * static_cast<double>(conditionals_.size());
+  parallel_ranges(log_marginals_.size(), patterns, work, [&](std::size_t first, std::size_t) {
+    std::array<double, block> sums;
     double* terms = &conditionals_[first * each];
     for (std::size_t p = 0; p < patterns; ++p) {
       double* own = terms + p * each;
@@ -114,8 +122,7 @@ Enumeration::Enumeration(const Matrix<double>& weights, std::size_t visible)
     }
     dense<double>().log(sums.data(), sums.data(), patterns);
     for (std::size_t p = 0; p < patterns; ++p) log_marginals_[first + p] += sums[p];
-    if (first > 0) poll();
-  }
+  });
   const double log_partition = log_sum_exp(log_marginals_.data(), log_marginals_.size());
   for (double& value : log_marginals_) value -= log_partition;
 }
@@ -124,12 +131,14 @@ void Enumeration::contrast(const Buffer<double>& shares, Matrix<double>& out) co
   Scratch scratch;
   auto* marginals = scratch.take<double>(shares.size());
   auto* differences = scratch.take<double>(conditionals_.size());
-  for_each_polling(shares.size(),
-                   [&](std::size_t pattern) { marginals[pattern] = log_marginals_[pattern]; });
-  dense<double>().exp(marginals, marginals, shares.size());
-  for_each_polling(conditionals_.size(), [&](std::size_t state) {
-    const std::size_t pattern = state >> hidden_;
-    differences[state] = (shares[pattern] - marginals[pattern]) * conditionals_[state];
+  for_blocks(shares.size(), 1, [&](std::size_t begin, std::size_t end) {
+    dense<double>().exp(&log_marginals_[begin], marginals + begin, end - begin);
+  });
+  for_blocks(conditionals_.size(), 1, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t state = begin; state < end; ++state) {
+      const std::size_t pattern = state >> hidden_;
+      differences[state] = (shares[pattern] - marginals[pattern]) * conditionals_[state];
+    }
   });
   transform(differences, conditionals_.size());
   for_pairs(units_, [&](std::size_t i, std::size_t j, std::size_t m) {

@@ -5,7 +5,7 @@
 #include "models/boltzmann/enumeration.hpp"
 #include "models/boltzmann/replicas.hpp"
 #include "models/boltzmann/sampling.hpp"
-#include "support/threads.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -27,7 +27,8 @@ Couplings couplings_of(const Matrix<double>& weights, Coding coding, DType preci
   couplings.coding = coding;
   couplings.neighbours.reserve(n * n);
   couplings.values.reserve(n * n);
-  for (std::size_t i = 0; i < n; ++i) {
+  Pace pace;
+  for (std::size_t i = 0; i < n; ++i, pace(n)) {
     double sum = 0;
     for (std::size_t j = 0; j < n; ++j) {
       couplings.add(j, stored((binary ? -4 : -1) * weights[i][j]));
@@ -63,9 +64,8 @@ Buffer<std::int8_t> clamped_phase(const Problem& problem, const TrainingPatterns
                                   std::size_t least, std::size_t sweeps, std::uint64_t seed) {
   const std::size_t n = problem.units();
   const std::size_t visible = patterns.visible;
-  if (n == visible) return patterns.signs;
   const std::size_t count = round_up(least, patterns.rows);
-  Buffer<std::int8_t> states(count * n);
+  Buffer<std::int8_t> states = cleared<std::int8_t>(count * n);
   Buffer<std::int8_t> known(n);
   std::fill_n(known.begin(), visible, 1);
   const Plan plan(problem, count, 1, static_cast<double>(sweeps));
@@ -88,21 +88,23 @@ Buffer<std::int8_t> clamped_phase(const Problem& problem, const TrainingPatterns
   return states;
 }
 
-/// The states at T = 1 after each sweep of each chain. `signs` (chains, rungs, units) moves on.
-Buffer<std::int8_t> free_phase(const Problem& problem, Buffer<std::int8_t>& signs,
-                               std::size_t count, std::size_t sweeps, std::size_t epoch,
-                               std::uint64_t seed) {
+/// The states at T = 1 after each sweep of each chain. The chains' signs (chains, rungs, units)
+/// go from `before` to `signs`.
+Buffer<std::int8_t> free_phase(const Problem& problem, const Buffer<std::int8_t>& before,
+                               Buffer<std::int8_t>& signs, std::size_t count, std::size_t sweeps,
+                               std::size_t epoch, std::uint64_t seed) {
   const std::size_t n = problem.units();
   const std::size_t each = ladder.size() * n;
-  const bool settled = signs.size() >= count * each;
-  signs.resize(count * each);
+  const bool settled = before.size() >= count * each;
+  signs = paced_buffer(before.data(), std::min(before.size(), count * each), count * each);
+  Pace pace;
   const ChainHeader header{.units = n,
                            .tempered = 1,
                            .rungs = ladder.size(),
                            .burn_in = (epoch + (settled ? 0 : 2)) * sweeps,
                            .sweeps = epoch * sweeps};
   Checkpoint chains(header, count);
-  for (std::size_t k = 0; k < count; ++k) {
+  for (std::size_t k = 0; k < count; ++k, pace(each)) {
     chains.set_header(k, header);
     for (std::size_t r = 0; r < ladder.size(); ++r) {
       chains.set_walker(k, r, {ladder.at(r), Stream(seed, k * ladder.size() + r)});
@@ -112,8 +114,8 @@ Buffer<std::int8_t> free_phase(const Problem& problem, Buffer<std::int8_t>& sign
   }
   const Results run = sample(problem, std::move(chains), sweeps, true);
   to_signs(run.at("final_states").values<std::int8_t>().data(), signs.size(), signs.data());
-  Buffer<std::int8_t> states(count * sweeps * n);
-  for (std::size_t k = 0; k < count; ++k) {
+  Buffer<std::int8_t> states = cleared<std::int8_t>(count * sweeps * n);
+  for (std::size_t k = 0; k < count; ++k, pace(sweeps * n)) {
     to_signs(&run.at("states").values<std::int8_t>()[k * sweeps * each], sweeps * n,
              &states[k * sweeps * n]);
   }
@@ -141,37 +143,33 @@ void add_cooccurrences(const Buffer<std::int8_t>& states, double factor, Matrix<
                               .c = sums,
                               .c_row = size});
     const double each = factor / static_cast<double>(count);
-    for (std::size_t i = 0; i < size * size; ++i) out.data()[i] += each * sums[i];
+    paced(size * size, [=, to = out.data()](std::size_t i) { to[i] += each * sums[i]; });
     poll();
   }
 }
 
-Contrast sampled_contrast(const Couplings& couplings, const TrainingPatterns& patterns,
+Contrast sampled_contrast(const Problem& problem, const TrainingPatterns& patterns,
                           const BoltzmannOptions& options, const Buffer<std::int8_t>& chains,
                           const Report& report) {
-  const Problem problem(couplings);
   const std::size_t n = problem.units();
   const std::size_t sweeps = options.n_sweeps;
   const std::uint64_t seed = derived_seed(report.seed, report.epochs + 1);
-  Contrast result{Matrix<double>(n + 1, n + 1), 0, chains};
-  add_cooccurrences(clamped_phase(problem, patterns, options.n_chains * ladder.size(), sweeps,
-                                  derived_seed(seed, 0)),
-                    1, result.gradient);
-  add_cooccurrences(free_phase(problem, result.chains, options.n_chains, sweeps, report.epochs,
-                               derived_seed(seed, 1)),
+  Contrast result{Matrix<double>(n + 1, n + 1)};
+  if (n == patterns.visible) {
+    add_cooccurrences(patterns.signs, 1, result.gradient);
+  } else {
+    add_cooccurrences(clamped_phase(problem, patterns, options.n_chains * ladder.size(), sweeps,
+                                    derived_seed(seed, 0)),
+                      1, result.gradient);
+  }
+  add_cooccurrences(free_phase(problem, chains, result.chains, options.n_chains, sweeps,
+                               report.epochs, derived_seed(seed, 1)),
                     -1, result.gradient);
   for (std::size_t i = 0; i <= n; ++i) result.gradient[i][i] = 0;
   const double* all = result.gradient.data();
   result.error =
       dense<double>().dot(all, all, result.gradient.size()) / static_cast<double>(n * (n + 1));
   return result;
-}
-
-Contrast contrast(const Couplings& couplings, const Matrix<double>& weights,
-                  const TrainingPatterns& patterns, const BoltzmannOptions& options,
-                  const Buffer<std::int8_t>& chains, const Report& report) {
-  if (!patterns.shares.empty()) return exact_contrast(weights, patterns);
-  return sampled_contrast(couplings, patterns, options, chains, report);
 }
 
 }  // namespace
@@ -181,13 +179,13 @@ Matrix<double> weights_on_signs(const Couplings& couplings) {
   const std::size_t n = couplings.units();
   const bool binary = couplings.coding == Coding::binary;
   Matrix<double> weights(n + 1, n + 1);
-  for (std::size_t i = 0; i < n; ++i) {
+  couplings.for_units([&](std::size_t i) {
     double sum = 0;
     for (std::size_t e = couplings.starts[i]; e < couplings.starts[i + 1]; ++e) {
       sum += weights[i][couplings.neighbours[e]] = couplings.values[e] * (binary ? -0.25 : -1);
     }
     weights[i][n] = weights[n][i] = binary ? sum - couplings.linear[i] / 2 : -couplings.linear[i];
-  }
+  });
   return weights;
 }
 
@@ -202,10 +200,10 @@ void Learning::prepare(TrainingPatterns& patterns, const BoltzmannOptions& optio
     return;
   }
   Enumeration::expect_small(units);
-  patterns.shares.resize(std::size_t{1} << patterns.visible);
-  for (std::size_t row = 0; row < patterns.rows; ++row) {
+  patterns.shares = cleared<double>(std::size_t{1} << patterns.visible);
+  paced(patterns.rows, [&](std::size_t row) {
     ++patterns.shares[state_number(&patterns.signs[row * patterns.visible], patterns.visible)];
-  }
+  });
   for (double& share : patterns.shares) share /= static_cast<double>(patterns.rows);
 }
 
@@ -214,7 +212,8 @@ Couplings Learning::first_couplings(const TrainingPatterns& patterns, std::size_
   const std::size_t n = patterns.visible + hidden;
   Matrix<double> weights(n + 1, n + 1);
   Buffer<std::uint32_t> on(patterns.visible);
-  for (std::size_t row = 0; row < patterns.rows; ++row) {
+  Pace pace;
+  for (std::size_t row = 0; row < patterns.rows; ++row, pace(n)) {
     for (std::size_t i = 0; i < on.size(); ++i)
       on[i] += patterns.signs[row * on.size() + i] > 0 ? 1 : 0;
   }
@@ -225,7 +224,7 @@ Couplings Learning::first_couplings(const TrainingPatterns& patterns, std::size_
   // Near zero, hidden units that must carry a parity get almost no gradient.
   const double range = 1 / std::sqrt(static_cast<double>(n));
   Stream stream(seed, 0);
-  for (std::size_t i = patterns.visible; i < n; ++i) {
+  for (std::size_t i = patterns.visible; i < n; ++i, pace(n)) {
     for (std::size_t j = 0; j <= i; ++j) {
       const std::size_t other = j == i ? n : j;
       weights[i][other] = weights[other][i] = range * (2 * stream.uniform() - 1);
@@ -234,60 +233,79 @@ Couplings Learning::first_couplings(const TrainingPatterns& patterns, std::size_
   return couplings_of(weights, coding, precision);
 }
 
-double Learning::error(const Couplings& couplings, const TrainingPatterns& patterns,
+double Learning::error(const Learner& machine, const TrainingPatterns& patterns,
                        const BoltzmannOptions& options, const Report& report) const {
-  return contrast(couplings, weights_on_signs(couplings), patterns, options, chains_, report).error;
+  return patterns.shares.empty()
+             ? sampled_contrast(machine.problem, patterns, options, chains_, report).error
+             : exact_contrast(weights_on_signs(machine.couplings), patterns).error;
 }
 
-Epoch Learning::step(Couplings& couplings, const TrainingPatterns& patterns,
-                     const BoltzmannOptions& options, const Report& report, DType precision) {
+// Kingma and Ba's Adam. Its steps are bounded, so it cannot diverge.
+Learning::Moments Learning::adam(Matrix<double>& gradient) const {
+  const Moments& old = moments_;
+  const std::size_t n = gradient.rows();
+  Moments now{{n, n},
+              {n, n},
+              old.mean_weight + 0.2 * (1 - old.mean_weight),
+              old.square_weight + 0.01 * (1 - old.square_weight)};
+  const Moments& from = old.means.size() > 0 ? old : now;
+  paced(gradient.size(), [&, slopes = gradient.data()](std::size_t i) {
+    double mean = from.means.data()[i];
+    double square = from.squares.data()[i];
+    now.means.data()[i] = mean += 0.2 * (slopes[i] - mean);
+    now.squares.data()[i] = square += 0.01 * (slopes[i] * slopes[i] - square);
+    slopes[i] = mean / (now.mean_weight * (std::sqrt(square / now.square_weight) + 1e-4));
+  });
+  return now;
+}
+
+Epoch Learning::step(const Learner& machine, const TrainingPatterns& patterns,
+                     const BoltzmannOptions& options, const Report& report, DType precision,
+                     FunctionRef<void(Couplings&&)> accept) {
+  const Couplings& couplings = machine.couplings;
   Matrix<double> weights = weights_on_signs(couplings);
-  Contrast found = contrast(couplings, weights, patterns, options, chains_, report);
+  Contrast found = patterns.shares.empty()
+                       ? sampled_contrast(machine.problem, patterns, options, chains_, report)
+                       : exact_contrast(weights, patterns);
   // All of a unit's weights may move one way, so a step shrinks with their number.
   const double age = static_cast<double>(report.epochs) / 250;
   const double automatic =
       std::min(0.1, 1.0 / static_cast<double>(couplings.units())) / (1 + age * age);
   const double rate = rate_at(options.learning_rate, report.epochs, automatic);
-  double* direction = found.gradient.data();
-  if (std::holds_alternative<Auto>(options.learning_rate)) {
-    // Kingma and Ba's Adam. Its steps are bounded, so it cannot diverge.
-    if (means_.size() == 0) means_ = squares_ = Matrix<double>(weights.rows(), weights.rows());
-    mean_weight_ += 0.2 * (1 - mean_weight_);
-    square_weight_ += 0.01 * (1 - square_weight_);
-    for (std::size_t i = 0; i < weights.size(); ++i) {
-      const double mean = means_.data()[i] += 0.2 * (direction[i] - means_.data()[i]);
-      const double square = squares_.data()[i] +=
-          0.01 * (direction[i] * direction[i] - squares_.data()[i]);
-      direction[i] = mean / (mean_weight_ * (std::sqrt(square / square_weight_) + 1e-4));
-    }
-  }
-  dense<double>().add_scaled(weights.data(), rate, direction, weights.size());
+  std::optional<Moments> moments;
+  if (std::holds_alternative<Auto>(options.learning_rate)) moments = adam(found.gradient);
+  paced_ranges(weights.size(), [&](std::size_t i, std::size_t end) {
+    dense<double>().add_scaled(weights.data() + i, rate, found.gradient.data() + i, end - i);
+  });
+  found.gradient = {};
   Couplings next = couplings_of(weights, couplings.coding, precision);
   if (!next.summable() || !std::isfinite(found.error)) return {std::nan(""), rate};
-  couplings = std::move(next);
+  accept(std::move(next));
+  if (moments) moments_ = std::move(*moments);
   if (!found.chains.empty()) chains_ = std::move(found.chains);
   return {found.error, rate};
 }
 
 void Learning::persist(Archive& archive, std::size_t units) {
   archive.nested("learning", [&] {
-    archive("means", means_);
-    archive("squares", squares_);
-    archive("mean_weight", mean_weight_);
-    archive("square_weight", square_weight_);
+    archive("means", moments_.means);
+    archive("squares", moments_.squares);
+    archive("mean_weight", moments_.mean_weight);
+    archive("square_weight", moments_.square_weight);
     archive("chains", chains_);
   });
-  const Shape shape = means_.size() == 0 ? Shape{0, 0} : Shape{units + 1, units + 1};
-  archive.require(means_.view().shape() == shape && squares_.view().shape() == shape &&
-                      probability.holds(mean_weight_) && probability.holds(square_weight_),
-                  "learning.means");
+  const Shape shape = moments_.means.size() == 0 ? Shape{0, 0} : Shape{units + 1, units + 1};
+  archive.require(
+      moments_.means.view().shape() == shape && moments_.squares.view().shape() == shape &&
+          probability.holds(moments_.mean_weight) && probability.holds(moments_.square_weight),
+      "learning.means");
   bool symmetric = true;
-  for (std::size_t i = 0; archive.loading() && i < means_.rows(); ++i) {
+  for (std::size_t i = 0; archive.loading() && i < moments_.means.rows(); ++i) {
     for (std::size_t j = 0; j <= i; ++j) {
-      symmetric &=
-          means_[i][j] == means_[j][i] && squares_[i][j] == squares_[j][i] && squares_[i][j] >= 0;
+      symmetric &= moments_.means[i][j] == moments_.means[j][i] &&
+                   moments_.squares[i][j] == moments_.squares[j][i] && moments_.squares[i][j] >= 0;
     }
-    symmetric &= means_[i][i] == 0;
+    symmetric &= moments_.means[i][i] == 0;
   }
   archive.require(symmetric, "learning.squares");
   archive.require(chains_.size() % units == 0 &&

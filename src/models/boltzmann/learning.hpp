@@ -20,6 +20,12 @@ struct TrainingPatterns {
   Buffer<double> shares{};
 };
 
+/// The machine that learns. Exact statistics need only the couplings, so `problem` may lag then.
+struct Learner {
+  const Couplings& couplings;
+  const Problem& problem;
+};
+
 class Learning {
  public:
   /// Checks that the job is possible, and counts the patterns if statistics are exact.
@@ -28,20 +34,28 @@ class Learning {
   static Couplings first_couplings(const TrainingPatterns& patterns, std::size_t hidden,
                                    Coding coding, std::uint64_t seed, DType precision);
 
-  /// Replaces `couplings` after one step. If it throws or diverges, nothing has changed.
-  Epoch step(Couplings& couplings, const TrainingPatterns& patterns,
-             const BoltzmannOptions& options, const Report& report, DType precision);
-  [[nodiscard]] double error(const Couplings& couplings, const TrainingPatterns& patterns,
+  /// Passes the couplings after one step to `accept`. If either throws, or the step diverges,
+  /// nothing has changed.
+  Epoch step(const Learner& machine, const TrainingPatterns& patterns,
+             const BoltzmannOptions& options, const Report& report, DType precision,
+             FunctionRef<void(Couplings&&)> accept);
+  [[nodiscard]] double error(const Learner& machine, const TrainingPatterns& patterns,
                              const BoltzmannOptions& options, const Report& report) const;
 
   void persist(Archive& archive, std::size_t units);
 
  private:
   /// For "auto": running means of the gradient and of its square, and the weights they have had.
-  Matrix<double> means_;
-  Matrix<double> squares_;
-  double mean_weight_ = 0;
-  double square_weight_ = 0;
+  struct Moments {
+    Matrix<double> means;
+    Matrix<double> squares;
+    double mean_weight = 0;
+    double square_weight = 0;
+  };
+  /// Turns the gradient into the direction of a step, and returns the moments that follow.
+  [[nodiscard]] Moments adam(Matrix<double>& gradient) const;
+
+  Moments moments_;
   /// The signs of the free-running chains, which carry on from one epoch to the next.
   Buffer<std::int8_t> chains_;
 };

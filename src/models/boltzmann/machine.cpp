@@ -4,7 +4,7 @@
 #include "models/boltzmann/learning.hpp"
 #include "models/boltzmann/sampling.hpp"
 #include "models/common/checks.hpp"
-#include "support/threads.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -50,24 +50,28 @@ class Machine : public Impl {
       adopt(Learning::first_couplings(patterns, options_.n_hidden, *coding, report.seed,
                                       dtype_of<T>()));
     }
-    // Until someone can look, only the couplings move, and what derives from them waits.
-    Couplings couplings = problem_->couplings;
+    // Exact steps move only the couplings, and what derives from them waits until someone can
+    // look. Such a machine is too small for that to be interrupted.
+    std::optional<Couplings> ahead;
+    const auto accept = [&](Couplings&& next) {
+      if (session.watched || patterns.shares.empty()) return adopt(std::move(next));
+      ahead = std::move(next);
+    };
+    const auto machine = [&] { return Learner{ahead ? *ahead : problem_->couplings, *problem_}; };
     const auto epoch = [&] {
       poll();
-      const Epoch done = learning_.step(couplings, patterns, options_, report, dtype_of<T>());
-      if (session.watched) adopt(couplings);
-      return done;
+      return learning_.step(machine(), patterns, options_, report, dtype_of<T>(), accept);
     };
     try {
       epochs_.run(
           report, session, StoppingRule::of(options_), epoch,
-          [&] { return learning_.error(couplings, patterns, options_, report); },
+          [&] { return learning_.error(machine(), patterns, options_, report); },
           []() -> std::string { return "More hidden units may fit the patterns better"; });
     } catch (...) {
-      adopt(std::move(couplings));
+      if (ahead) adopt(std::move(*ahead));
       throw;
     }
-    adopt(std::move(couplings));
+    if (ahead) adopt(std::move(*ahead));
   }
 
   [[nodiscard]] Results call(std::string_view operation, const Inputs& arrays,
@@ -135,7 +139,7 @@ class Machine : public Impl {
       std::fill_n(row, n, 0);
       for (std::size_t e = c.starts[i]; e < c.starts[i + 1]; ++e)
         row[c.neighbours[e]] = static_cast<T>(-c.values[e]);
-      if (i % 64 == 63) poll();
+      poll();
     }
     return weights;
   }
@@ -186,9 +190,9 @@ class Machine : public Impl {
     Enumeration::expect_small(problem_->units());
     const Buffer<std::int8_t> signs = signs_of(patterns, "X", problem_->couplings.coding);
     const Enumeration enumeration(weights_on_signs(problem_->couplings), inputs);
-    for (std::size_t row = 0; row < patterns.rows(); ++row) {
+    paced(patterns.rows(), [&](std::size_t row) {
       out[row] = enumeration.log_probability(state_number(&signs[row * inputs], inputs));
-    }
+    });
   }
 
   BoltzmannOptions options_;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "support/threads.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -18,8 +18,10 @@ std::optional<double> common_divisor(const Couplings& couplings, double least) {
   double divisor = 0;
   // Multiples of a divisor with few bits are exact, so a product can stand in for the remainder.
   bool short_divisor = false;
+  Pace pace;
   for (const auto* numbers : {&couplings.values, &couplings.linear}) {
     for (const double number : *numbers) {
+      pace();
       double a = std::abs(number);
       if (a == divisor || a == 0 || (short_divisor && rounded(a / divisor) * divisor == a))
         continue;
@@ -53,15 +55,15 @@ void Problem::choose_quantum() {
   double most = 0;
   double total = 0;
   std::size_t degree = 0;
-  Buffer<double> sizes(units());
-  for (std::size_t i = 0; i < units(); ++i) {
+  Buffer<double> sizes = cleared<double>(units());
+  c.for_units([&](std::size_t i) {
     double sum = 2 * std::abs(c.linear[i]);
     for (std::size_t e = c.starts[i]; e < c.starts[i + 1]; ++e) sum += std::abs(c.values[e]);
     sizes[i] = sum;
     most = std::max(most, sum);
     total += sum;
-    degree = std::max<std::size_t>(degree, c.starts[i + 1] - c.starts[i]);
-  }
+    degree = std::max(degree, c.degree(i));
+  });
   const std::optional<double> divisor = common_divisor(c, most * 0x1p-29);
   exact = divisor.has_value();
   if (divisor) {
@@ -76,11 +78,11 @@ void Problem::choose_quantum() {
   // pay while that is below about 1 in 200.
   const double coarse = most / 32000;
   double doubts = 0;
-  for (std::size_t i = 0; i < units(); ++i) {
-    const double terms = 1 + c.starts[i + 1] - c.starts[i];
+  paced(units(), [&](std::size_t i) {
+    const auto terms = static_cast<double>(1 + c.degree(i));
     const double moved = (2 + static_cast<double>(degree) / 4) * coarse;
     doubts += sizes[i] > 0 ? std::min(1.0, moved * std::sqrt(terms) / sizes[i]) : 0;
-  }
+  });
   width = degree < 1000 && std::isnormal(coarse) && doubts < 5e-3 * static_cast<double>(units())
               ? 2
               : 4;
@@ -89,13 +91,13 @@ void Problem::choose_quantum() {
 
 void Problem::round_to_quanta() {
   const Couplings& c = couplings;
-  linear_.resize(countable ? units() : 0);
-  resting.resize(units());
-  middles_.resize(units());
-  steps_.resize(c.values.size());
+  linear_ = cleared<std::int16_t>(countable ? units() : 0);
+  resting = cleared<std::int32_t>(units());
+  middles_ = cleared<std::uint32_t>(units());
+  steps_ = cleared<std::int32_t>(c.values.size());
   double worst = 0;
   int parities = 0;
-  for (std::size_t i = 0; i < units(); ++i) {
+  c.for_units([&](std::size_t i) {
     double moved = 0;
     std::int32_t size = 0;
     const auto whole = [&](double value) {
@@ -117,7 +119,7 @@ void Problem::round_to_quanta() {
     worst = std::max(worst, moved);
     reach = std::max(reach, size);
     parities |= 1 << size % 2;
-  }
+  });
   parity_shift = c.coding == Coding::bipolar && parities != 3 ? 1 : 0;
   // One quantum more covers the roundings of float64, and temperatures below the least scale.
   margin_ = exact ? 0 : static_cast<float>(worst * 1.001 + 1);
@@ -129,13 +131,14 @@ void Problem::fill_matrices() {
   // A full row pays when it takes fewer 32-byte steps than the unit has neighbours.
   if (static_cast<double>(n * width) < 24 * mean_degree()) {
     stride_ = round_up(n * width, 64) / width;
-    rows_.resize(n * stride_ * width);
+    rows_ = cleared<std::byte>(n * stride_ * width);
     const auto fill = [&]<class Field>(Field* rows) {
-      for (std::size_t i = 0; i < n; ++i, rows += stride_) {
+      c.for_units([&](std::size_t i) {
+        Field* row = rows + i * stride_;
         for (std::size_t e = c.starts[i]; e < c.starts[i + 1]; ++e) {
-          rows[c.neighbours[e]] = static_cast<Field>(steps_[e]);
+          row[c.neighbours[e]] = static_cast<Field>(steps_[e]);
         }
-      }
+      });
     };
     void* rows = rows_.data();
     width == 1   ? fill(static_cast<std::int8_t*>(rows))
@@ -144,10 +147,10 @@ void Problem::fill_matrices() {
   }
   if (n < 32 || 3 * mean_degree() < static_cast<double>(n)) return;
   upper_ = Matrix<double>::aligned(n, n);
-  for (std::size_t i = 0; i < n; ++i) {
+  c.for_units([&](std::size_t i) {
     for (std::size_t e = middles_[i]; e < c.starts[i + 1]; ++e)
       upper_[i][c.neighbours[e]] = c.values[e];
-  }
+  });
 }
 
 kernels::SpinGraph Problem::graph() const {
@@ -177,6 +180,7 @@ void Problem::energies(const std::int8_t* states, std::size_t rows, double* out)
     const std::size_t strip = rows == 1 ? 64 : 32;
     auto* values = scratch.take<double>(block * n);
     auto* fields = scratch.take<double>(block * n);
+    Pace pace;
     for (std::size_t first = 0; first < rows; first += block) {
       const std::size_t m = std::min(block, rows - first);
       std::copy_n(states + first * n, m * n, values);
@@ -190,7 +194,7 @@ void Problem::energies(const std::int8_t* states, std::size_t rows, double* out)
                           .c = fields + j,
                           .c_row = n,
                           .start = c.linear.data() + j});
-        if (j % 1024 == 1024 - strip) poll();
+        pace(m * last);
       }
       for (std::size_t r = 0; r < m; ++r) {
         out[first + r] = dense<double>().dot(values + r * n, fields + r * n, n) + 0.0;
@@ -202,11 +206,11 @@ void Problem::energies(const std::int8_t* states, std::size_t rows, double* out)
   const kernels::SpinEnergy::Triangle triangle{
       n, c.starts.data(), middles_.data(), c.neighbours.data(), c.values.data(), c.linear.data()};
   auto* work = scratch.take<double>(rows > 1 ? block * n : 0);
-  const auto stretch = static_cast<std::size_t>(1 + 5e5 / (1 + mean_degree()));
+  const auto stretch = static_cast<std::size_t>(1 + 1e5 / (1 + mean_degree()));
   std::fill_n(out, rows, 0.0);
   for (std::size_t first = 0; first < rows; first += block) {
     for (std::size_t unit = 0; unit < n; unit += stretch) {
-      if (unit > 0) poll();
+      if (n > stretch / 16) poll();
       kernels::use<kernels::SpinEnergy>().add(triangle, states + first * n,
                                               std::min(block, rows - first), unit,
                                               std::min(n, unit + stretch), out + first, work);

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "kernels/keyed_word.hpp"
-#include "support/threads.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -13,14 +13,6 @@ namespace {
 /// Counting more levels than this takes longer than a logarithm.
 constexpr int most_levels = 9;
 constexpr std::size_t most_lanes = 64;
-
-/// Full rows that overflow the second-level cache come in bands of this size, which several
-/// replicas then use in turn.
-constexpr std::size_t shared_bytes = 120'000;
-
-bool shares_rows(const Problem& problem) {
-  return problem.units() * problem.graph().stride * problem.width > 2 * shared_bytes;
-}
 
 /// Replaces each x = cost / T by the chance of the flip.
 void to_chances(double* x, std::size_t n, bool gibbs) {
@@ -42,7 +34,6 @@ template <class Field>
 void tally(const kernels::SpinGraph& graph, const Field* fields, const Field* marks,
            std::int64_t& doubled, std::int64_t& on) {
   constexpr std::size_t span = 32768;
-  doubled = on = 0;
   for (std::size_t first = 0; first < graph.units; first += span) {
     std::int32_t of_all = 0;
     std::int32_t of_on = 0;
@@ -61,49 +52,6 @@ void tally(const kernels::SpinGraph& graph, const Field* fields, const Field* ma
 }
 
 }  // namespace
-
-// The costs are in cycles for one unit of one vector. About a fifth of all tries flip, so most
-// vectors of replicas have a flip to pass on.
-Plan::Plan(const Problem& problem, std::size_t items, std::size_t replicas, double sweeps)
-    : width(problem.width), lanes(1), items_(items), grain_(1) {
-  const std::size_t bytes = kernels::use<kernels::Boltzmann>().vector_bytes;
-  const auto n = static_cast<double>(problem.units());
-  const double degree = problem.mean_degree();
-  const double row = problem.graph().rows != nullptr
-                         ? 1.2 * n * static_cast<double>(width) / static_cast<double>(bytes)
-                         : 2 * degree;
-  double best = std::numeric_limits<double>::infinity();
-  const auto consider = [&](std::size_t field, std::size_t count, double cycles) {
-    const std::size_t grain = std::max<std::size_t>(1, count / replicas);
-    const std::size_t tasks = (items + grain - 1) / grain;
-    const std::size_t vectors = (std::min(grain, items) * replicas + count - 1) / count;
-    const double task = 10 * cycles * n * (sweeps + 2) * static_cast<double>(vectors);
-    const double work = task * static_cast<double>(tasks);
-    const std::size_t threads = work < parallel_from ? 1 : thread_count();
-    const std::size_t rounds = (tasks + threads - 1) / threads;
-    if (task * static_cast<double>(rounds) >= best) return;
-    best = task * static_cast<double>(rounds);
-    width = field;
-    lanes = count;
-    grain_ = grain;
-    work_ = work;
-  };
-  consider(width, 1, 1.5 + 0.2 * (40 + row) + 100 / n);
-  for (std::size_t field = problem.width; field <= 4; field *= 2) {
-    consider(field, bytes / field, 12 + 30 / static_cast<double>(field) + degree);
-  }
-  if (lanes == 1 && shares_rows(problem)) {
-    grain_ = std::clamp<std::size_t>(items / thread_count(), 1, (15 + replicas) / replicas);
-  }
-  require_memory(
-      n * static_cast<double>(round_up(grain_ * replicas, lanes) * (2 * width + 2) + 128) *
-          static_cast<double>(std::min(thread_count(), (items + grain_ - 1) / grain_)),
-      "sweeping these replicas", "use fewer temperatures or threads");
-}
-
-void Plan::run(FunctionRef<void(std::size_t, std::size_t)> body) const {
-  parallel_ranges(items_, grain_, work_, body);
-}
 
 template <class Body>
 decltype(auto) Replicas::with_fields(const Body& body) const {
@@ -141,19 +89,16 @@ Replicas::Replicas(const Problem& problem, const Plan& plan, std::size_t count, 
       chances_(scratch.take<std::int16_t>(blocks_ * lanes_ * most_levels)),
       // Even if every flip needs a second look, so many units take only milliseconds.
       poll_every_(static_cast<std::size_t>(1 + 2e5 / (10 + problem.mean_degree()))),
-      stretch_(round_up(lanes_ == 1 && shares_rows(problem)
-                            ? 1 + shared_bytes / (graph_.stride * width_)
-                            : poll_every_,
-                        64 / width_)) {
+      stretch_(round_up(plan.band > 0 ? plan.band : poll_every_, 64 / width_)) {
   std::fill_n(key_a_, blocks_ * lanes_, 0);
   std::fill_n(key_b_, blocks_ * lanes_, 0);
   set_temperature(1);
   with_fields([&]<class Field>(Field* fields, Field* marks) {
-    std::fill_n(marks, blocks_ * block_size_, kernels::clamped_off);
+    paced(blocks_ * block_size_, [=](std::size_t i) { marks[i] = kernels::clamped_off; });
     for (std::size_t block = 0; block < blocks_; ++block, fields += block_size_) {
-      for (std::size_t i = 0; i < graph_.units; ++i) {
+      paced(graph_.units, [&](std::size_t i) {
         std::fill_n(fields + i * lanes_, lanes_, problem.resting[i] ^ sign_bit<Field>);
-      }
+      });
       std::fill(fields + graph_.units * lanes_, fields + block_size_, sign_bit<Field>);
     }
   });
@@ -179,27 +124,30 @@ void Replicas::place(std::size_t r, Stream stream, const std::int8_t* signs,
     marks += origin(r);
     const bool draws = signs == nullptr || std::find(signs, signs + n, 0) != signs + n;
     for (std::size_t first = 0; draws && first < n; first += 32) {
+      pace_(32);
       std::uint32_t bits = stream.word();
       for (std::size_t i = first; i < std::min(n, first + 32); ++i, bits >>= 1) {
         marks[i * stride] = static_cast<Field>(-static_cast<int>(bits & 1));
       }
     }
-    for (std::size_t i = 0; signs != nullptr && i < n; ++i) {
+    if (signs == nullptr) return;
+    paced(n, [=](std::size_t i) {
       const int clamp = known != nullptr ? known[i] : 0;  // NOLINT(bugprone-signed-char-misuse)
       if (signs[i] != 0)
         marks[i * stride] = static_cast<Field>(-static_cast<int>(signs[i] > 0) ^ clamp);
-    }
+    });
   });
   streams_[r] = stream;
-  if (n > 100000) poll();
+  pace_(n);
 }
 
-kernels::SpinBlock Replicas::block_at(std::size_t block) const {
+kernels::SpinBlock Replicas::block_at(std::size_t block, std::size_t begin) const {
+  const std::size_t offset = (block * block_size_ + begin * lanes_) * width_;
   const std::size_t first = block * lanes_;
   kernels::Levels levels = levels_;
   levels.chances = chances_ + first * most_levels;
-  return {.fields = fields_ + block * block_size_ * width_,
-          .marks = marks_ + block * block_size_ * width_,
+  return {.fields = fields_ + offset,
+          .marks = marks_ + offset,
           .key_a = key_a_ + first,
           .key_b = key_b_ + first,
           .scales = scales_ + first,
@@ -211,6 +159,16 @@ kernels::SpinBlock Replicas::block_at(std::size_t block) const {
                 return replicas->decide(replicas->replica_in(index, lane), unit);
               },
           .context = nullptr};
+}
+
+template <class Body>
+void Replicas::for_stretches(std::size_t block, const Body& body) const {
+  paced_ranges(graph_.units, [&](std::size_t begin, std::size_t end) {
+    kernels::SpinGraph part = graph_;
+    part.units = end - begin;
+    if (problem_->countable) part.linear += begin;
+    body(part, block_at(block, begin), begin);
+  });
 }
 
 template <class Pass>
@@ -341,20 +299,19 @@ void Replicas::unpack(std::int8_t* states) const {
 
 void Replicas::unpack(std::int8_t* const* targets) const {
   for (std::size_t block = 0; block < blocks_; ++block) {
-    std::array<std::int8_t*, most_lanes> states;
-    for (std::size_t lane = 0; lane < lanes_; ++lane) {
-      const std::size_t r = replica_in(block, lane);
-      states[lane] = r < count_ ? targets[r] : nullptr;
-    }
-    if (lanes_ > 1) {
-      kernels_->unpack[width_ / 2](graph_, block_at(block), states.data());
-    } else {
-      with_fields([&]<class Field>(const Field* /*fields*/, const Field* marks) {
-        marks += block * block_size_;
-        std::transform(marks, marks + graph_.units, states[0],
-                       [off = graph_.off](Field mark) { return mark < 0 ? std::int8_t{1} : off; });
+    for_stretches(block, [&](const auto& graph, const auto& part, std::size_t begin) {
+      std::array<std::int8_t*, most_lanes> states;
+      for (std::size_t lane = 0; lane < lanes_; ++lane) {
+        const std::size_t r = replica_in(block, lane);
+        states[lane] = r < count_ ? targets[r] + begin : nullptr;
+      }
+      if (lanes_ > 1) return kernels_->unpack[width_ / 2](graph, part, states.data());
+      with_fields([&]<class Field>(const Field* /*fields*/, const Field* /*marks*/) {
+        const auto* marks = static_cast<const Field*>(part.marks);
+        std::transform(marks, marks + graph.units, states[0],
+                       [off = graph.off](Field mark) { return mark < 0 ? std::int8_t{1} : off; });
       });
-    }
+    });
   }
 }
 
@@ -365,20 +322,23 @@ void Replicas::measure(double* energies, double* sums) const {
     auto* states = scratch.take<std::int8_t>(count_ * n);
     unpack(states);
     problem_->energies(states, count_, energies);
-    for (std::size_t r = 0; r < count_; ++r)
+    Pace pace;
+    for (std::size_t r = 0; r < count_; ++r, pace(n))
       sums[r] = std::reduce(states + r * n, states + (r + 1) * n, 0);
     return;
   }
   std::array<std::int64_t, most_lanes> doubled;
   std::array<std::int64_t, most_lanes> on;
   for (std::size_t first = 0; first < count_; first += lanes_) {
-    if (lanes_ > 1) {
-      kernels_->tally[width_ / 2](graph_, block_at(first / lanes_), doubled.data(), on.data());
-    } else {
-      with_fields([&](const auto* fields, const auto* marks) {
-        tally(graph_, fields + first * block_size_, marks + first * block_size_, doubled[0], on[0]);
+    std::fill_n(doubled.begin(), lanes_, 0);
+    std::fill_n(on.begin(), lanes_, 0);
+    for_stretches(first / lanes_, [&](const auto& graph, const auto& part, std::size_t /*begin*/) {
+      if (lanes_ > 1) return kernels_->tally[width_ / 2](graph, part, doubled.data(), on.data());
+      with_fields([&]<class Field>(const Field* /*fields*/, const Field* /*marks*/) {
+        tally(graph, static_cast<const Field*>(part.fields), static_cast<const Field*>(part.marks),
+              doubled[0], on[0]);
       });
-    }
+    });
     for (std::size_t r = 0; r < std::min(lanes_, count_ - first); ++r) {
       energies[first + r] = static_cast<double>(doubled[r] >> 1) * problem_->quantum;
       sums[first + r] =

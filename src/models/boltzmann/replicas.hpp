@@ -3,26 +3,9 @@
 
 #include <widrow/boltzmann.hpp>
 
-#include "models/boltzmann/problem.hpp"
+#include "models/boltzmann/plan.hpp"
 
 namespace widrow::detail {
-
-/// How a job of independent items is best run. No result depends on it.
-struct Plan {
-  /// `items` of `replicas` each, for so many sweeps.
-  Plan(const Problem& problem, std::size_t items, std::size_t replicas, double sweeps);
-
-  /// Calls `body(begin, end)` for ranges of items that fill a vector, across threads.
-  void run(FunctionRef<void(std::size_t, std::size_t)> body) const;
-
-  std::size_t width;  ///< The bytes of a field.
-  std::size_t lanes;  ///< The replicas of a vector, or 1 to put units in the lanes.
-
- private:
-  std::size_t items_;
-  std::size_t grain_;
-  double work_;
-};
 
 /// Its memory lies in the Scratch that it is given.
 class Replicas {
@@ -53,7 +36,11 @@ class Replicas {
  private:
   struct Context;
 
-  [[nodiscard]] kernels::SpinBlock block_at(std::size_t block) const;
+  /// From unit `begin` on.
+  [[nodiscard]] kernels::SpinBlock block_at(std::size_t block, std::size_t begin = 0) const;
+  /// Calls `body(graph, block, begin)` as if each stretch of units were a machine without edges.
+  template <class Body>
+  void for_stretches(std::size_t block, const Body& body) const;
   /// Where a replica's first unit lies; the others follow `lanes_` apart.
   [[nodiscard]] std::size_t origin(std::size_t r) const;
   [[nodiscard]] std::size_t replica_in(std::size_t block, std::size_t lane) const;
@@ -87,6 +74,7 @@ class Replicas {
   std::size_t poll_every_;
   std::size_t stretch_;
   std::size_t visited_ = 0;
+  Pace pace_;
 };
 
 }  // namespace widrow::detail

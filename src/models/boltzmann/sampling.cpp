@@ -4,7 +4,7 @@
 
 #include "models/boltzmann/replicas.hpp"
 #include "models/boltzmann/start.hpp"
-#include "support/threads.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -44,6 +44,7 @@ Checkpoint new_chains(const Problem& problem, const Inputs& arrays, const Sample
   const auto copy = [n](const std::int8_t* from, std::int8_t* to) {
     from != nullptr ? std::copy_n(from, n, to) : std::fill_n(to, n, 0);
   };
+  Pace pace;
   for (std::size_t k = 0; k < start.count(); ++k) {
     header.index = given.first_index.value_or(0) + k;
     chains.set_header(k, header);
@@ -53,8 +54,8 @@ Checkpoint new_chains(const Problem& problem, const Inputs& arrays, const Sample
           r == 0 ? Stream(seed, header.index) : Stream(derived_seed(seed, header.index), r);
       chains.set_walker(k, r, {temperatures[one_each ? k : r % header.rungs], stream});
       copy(start.signs(k), chains.signs(k, r));
+      pace(n + 16);
     }
-    if (k % 256 == 255 || n > 10000) poll();
   }
   return chains;
 }
@@ -149,9 +150,12 @@ class Run {
  private:
   template <class Body>
   void for_replicas(const Body& body) const {
+    const bool wide = header_.units >= elements_between_polls;
     for (std::size_t chain = begin_, r = 0; chain < end_; ++chain) {
-      for (std::size_t replica = 0; replica < header_.replicas(); ++replica)
+      for (std::size_t replica = 0; replica < header_.replicas(); ++replica) {
+        if (wide) poll();
         body(chain, replica, r++);
+      }
     }
   }
 

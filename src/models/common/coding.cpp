@@ -4,7 +4,8 @@
 #include "kernels/dispatch.hpp"
 #include "models/common/checks.hpp"
 #include "support/convert.hpp"
-#include "support/threads.hpp"
+#include "support/matrix.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -17,8 +18,11 @@ void read_rows(const View& view, Coding coding, std::size_t first, std::size_t c
                std::int8_t* signs, std::size_t stride,
                FunctionRef<void(std::size_t, const std::int8_t*)> stray) {
   const std::size_t units = view.columns();
-  for (std::size_t done = 0; done < count; done += band) {
-    const View rows = slice_rows(view, first + done, std::min(band, count - done));
+  const std::size_t step = std::clamp<std::size_t>((std::size_t{1} << 22) / units, 1, band);
+  Pace pace;
+  for (std::size_t done = 0; done < count; done += step) {
+    const View rows = slice_rows(view, first + done, std::min(step, count - done));
+    pace(rows.rows() * units);
     const Array copy = rows.contiguous() ? Array() : Array(rows);
     with_type(view.dtype(), [&]<class S>(std::type_identity<S>) {
       const auto* values = static_cast<const S*>(rows.contiguous() ? rows.data() : copy.data());
@@ -81,7 +85,7 @@ Known::Known(const View& mask, std::size_t rows, std::size_t units) {
     refuse("known must have shape ", Shape{units}, " or ", Shape{rows, units}, "; got ",
            mask.shape());
   }
-  flags_.resize(matrix.shape().size());
+  flags_ = cleared<std::int8_t>(matrix.shape().size());
   stride_ = matrix.rows() > 1 ? units : 0;
   read_rows(matrix, Coding::binary, 0, matrix.rows(), flags_.data(), units,
             [&](std::size_t row, const std::int8_t* signs) {
@@ -89,7 +93,9 @@ Known::Known(const View& mask, std::size_t rows, std::size_t units) {
               refuse(value_at(matrix, "known", row * units + column),
                      "; known is a mask of 0/1 or bool, with an entry for each unit");
             });
-  for (std::int8_t& flag : flags_) flag = static_cast<std::int8_t>(flag > 0);
+  paced(flags_.size(), [flags = flags_.data()](std::size_t i) {
+    flags[i] = static_cast<std::int8_t>(flags[i] > 0);
+  });
 }
 
 void read_signs(const View& view, std::string_view name, Coding coding, std::size_t first,
@@ -104,7 +110,8 @@ void read_signs(const View& view, std::string_view name, Coding coding, std::siz
                 }
               }
             });
-  for (std::size_t i = 0; known && i < count; ++i) {
+  Pace pace;
+  for (std::size_t i = 0; known && i < count; ++i, pace(units)) {
     std::int8_t* row = signs + i * stride;
     std::transform(row, row + units, known.row(first + i), row, std::multiplies<std::int8_t>());
   }
@@ -112,7 +119,7 @@ void read_signs(const View& view, std::string_view name, Coding coding, std::siz
 
 Buffer<std::int8_t> signs_of(const View& view, std::string_view name, Coding coding,
                              const Known& known) {
-  Buffer<std::int8_t> signs(view.shape().size());
+  Buffer<std::int8_t> signs = cleared<std::int8_t>(view.shape().size());
   const std::size_t units = view.columns();
   parallel_ranges(view.rows(), band + 65536 / (units + 1), 8 * static_cast<double>(signs.size()),
                   [&](std::size_t begin, std::size_t end) {

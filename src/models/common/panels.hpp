@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "support/matrix.hpp"
-#include "support/threads.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 
@@ -15,59 +15,81 @@ class Panels {
   static constexpr std::size_t width = 256 / sizeof(T);
 
   Panels() = default;
+  /// To be filled by set_panel.
   Panels(std::size_t rows, std::size_t columns)
-      : values_(Shape{rows, padded<T>(columns)}.size()), rows_(rows), columns_(columns) {}
+      : values_(Array::of<T>({rows, padded<T>(columns)})), rows_(rows), columns_(columns) {}
+  /// With one column from each of `columns` lines, which lie `stride` apart.
+  Panels(const T* lines, std::size_t columns, std::size_t rows, std::size_t stride)
+      : Panels(rows, columns) {
+    for_panels(
+        [&](std::size_t first, std::size_t) { set_panel(first, lines + first * stride, stride); });
+  }
 
   [[nodiscard]] std::size_t columns() const { return columns_; }
-  [[nodiscard]] std::size_t size() const { return values_.size(); }
+  [[nodiscard]] std::size_t size() const { return rows_ * padded<T>(columns_); }
 
-  /// Fills the panel that starts at column `first` with one column from each of `lines`, which
-  /// lie `stride` apart.
-  void set_panel(std::size_t first, const T* lines, std::size_t stride) {
+  /// Calls `body(begin, end)` with the columns of each panel, across threads.
+  void for_panels(FunctionRef<void(std::size_t, std::size_t)> body) const {
+    parallel_ranges(columns_, width, 30 * static_cast<double>(size()), body);
+  }
+
+  /// Fills the panel that starts at column `first` with one column from each of `lines`, less the
+  /// line `origin` if there is one.
+  void set_panel(std::size_t first, const T* lines, std::size_t stride, const T* origin = nullptr) {
     const std::size_t count = std::min(width, columns_ - first);
-    dense<T>().transpose(lines, stride, count, rows_, &values_[first * rows_], padded<T>(count));
-  }
-
-  /// The transpose of `matrix`.
-  static Panels transposing(const Matrix<T>& matrix) {
-    Panels panels(matrix.columns(), matrix.rows());
-    for (std::size_t first = 0; first < matrix.rows(); first += width) {
-      poll();
-      panels.set_panel(first, matrix[first], matrix.stride());
+    const std::size_t pitch = padded<T>(count);
+    T* to = static_cast<T*>(values_.data()) + first * rows_;
+    Pace pace;
+    for (std::size_t k = 0; k < rows_; k += depth, to += depth * pitch, pace(depth * pitch)) {
+      const std::size_t rows = std::min(depth, rows_ - k);
+      dense<T>().transpose(lines + k, stride, count, rows, to, pitch);
+      for (std::size_t i = 0; origin != nullptr && i < rows; ++i) {
+        for (const T middle = origin[k + i]; T& value : std::span(to + i * pitch, count))
+          value -= middle;
+      }
     }
-    return panels;
   }
 
-  /// out (count, columns) = start + a (count, rows) times this, with the bits of kernels::Product.
-  void multiply(const T* a, std::size_t count, T* out, const T* start = nullptr,
-                std::size_t start_row = 0) const {
-    constexpr std::size_t depth = 96;  // rows of a panel that stay in the first-level cache
-    const auto work = static_cast<double>(count * size());
-    parallel_ranges(columns_, width, work, [&](std::size_t begin, std::size_t end) {
+  /// out (count, columns) = a (count, rows) times this, with the bits of kernels::Product.
+  void multiply(const T* a, std::size_t count, T* out) const {
+    multiply(a, count, 0, columns_, out, nullptr, 0);
+  }
+
+  /// out (count, last - first) = start + a times the columns [first, last) of whole panels.
+  void multiply(const T* a, std::size_t count, std::size_t first, std::size_t last, T* out,
+                const T* start, std::size_t start_row) const {
+    const std::size_t columns = last - first;
+    const auto work = static_cast<double>(count * rows_ * columns);
+    parallel_ranges(columns, width, work, [&](std::size_t begin, std::size_t end) {
       const std::size_t n = end - begin;
       const std::size_t stride = padded<T>(n);
-      kernels::Product<T> p{count,
-                            n,
-                            0,
-                            {a, rows_},
-                            {&values_[begin * rows_], stride},
-                            out + begin,
-                            columns_,
-                            start != nullptr ? start + begin : nullptr,
-                            start_row};
-      for (std::size_t k = 0; k < rows_; k += p.k) {
+      kernels::Product<T> p{
+          count,
+          n,
+          0,
+          {a, rows_},
+          {static_cast<const T*>(values_.data()) + (first + begin) * rows_, stride},
+          out + begin,
+          columns,
+          start != nullptr ? start + begin : nullptr,
+          start_row};
+      Pace pace;
+      for (std::size_t k = 0; k < rows_; k += p.k, pace(p.k * stride)) {
         p.a.data += p.k;
         p.b.data += p.k * stride;
         p.k = std::min(depth * width / stride, rows_ - k);
         detail::multiply(p);
         p.start = p.c;
-        p.start_row = columns_;
+        p.start_row = columns;
       }
     });
   }
 
  private:
-  Buffer<T> values_;
+  /// The rows of a panel that stay in the first-level cache.
+  static constexpr std::size_t depth = 96;
+
+  Array values_;
   std::size_t rows_ = 0;
   std::size_t columns_ = 0;
 };

@@ -2,17 +2,18 @@
 
 #include "models/common/checks.hpp"
 #include "models/common/coding.hpp"
-#include "support/threads.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 
-View state_rows(const View& states, std::size_t units, std::string_view kind) {
+View state_rows(const View& states, std::string_view name, std::size_t units,
+                std::string_view kind) {
   const View rows = states.rank() == 1 && states.rows() == units ? as_rows(states) : states;
   if (rows.rank() == 1) {
-    refuse("X has shape ", rows.shape(), ", but this ", kind, " has ", units,
+    refuse(name, " has shape ", rows.shape(), ", but this ", kind, " has ", units,
            " units. Reshape your data to one state a row");
   }
-  expect_width(rows, "X", units, kind);
+  expect_width(rows, name, units, kind);
   return rows;
 }
 
@@ -62,10 +63,11 @@ void Recalled::finish(std::size_t cue, double energy, std::size_t sweeps, Recall
   static_cast<std::int64_t*>(sweeps_.data())[cue] = static_cast<std::int64_t>(sweeps);
   static_cast<RecallStop*>(stops_.data())[cue] = stop;
   if (!tracing()) return;
+  Pace pace;
   for (Array* trace : {&trace_states, &trace_energies, &trace_overlaps}) {
     const std::size_t bytes = trace->size() / sweeps_.size() / steps_ * size_of(trace->dtype());
     auto* rows = static_cast<std::byte*>(trace->data());
-    for (std::size_t later = sweeps + 1; later < steps_; ++later) {
+    for (std::size_t later = sweeps + 1; later < steps_; ++later, pace(bytes)) {
       std::copy_n(rows + step(cue, sweeps) * bytes, bytes, rows + step(cue, later) * bytes);
     }
   }

@@ -10,7 +10,9 @@
 namespace widrow::detail {
 
 /// `states` as a matrix, checked to be one state (units) or several (rows, units).
-View state_rows(const View& states, std::size_t units, std::string_view kind);
+/// `name` is what the signatures call them.
+View state_rows(const View& states, std::string_view name, std::size_t units,
+                std::string_view kind);
 
 /// `rest` after one entry for each of the states, or alone if they are one-dimensional.
 Shape per_state(const View& states, std::initializer_list<std::size_t> rest = {});

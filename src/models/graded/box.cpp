@@ -12,20 +12,25 @@ namespace {
 template <class T>
 class Box final : public Landscape<T> {
  public:
-  Box(Matrix<T> stored, const BrainStateInABoxOptions& options, Coding coding)
+  Box(SharedRows<T> stored, const BrainStateInABoxOptions& options, Coding coding)
       : Landscape<T>(std::move(stored)),
         options_(options),
         n_(this->patterns.columns()),
         middle_(coding == Coding::binary ? 0.5 : 0),
         gains_(n_, 1 / (1 - middle_)),
         scale_(options.rule == BoxRule::hebb ? 1 / static_cast<double>(n_) : 1),
-        factor_(this->patterns.rows(), n_) {
+        factor_(this->patterns) {
     std::ranges::fill(this->centre, middle_);
-    to_box(this->patterns.data(), factor_.rows(), factor_.data());
+    if (middle_ != 0) {
+      factor_ = {factor_.rows(), n_};
+      Pace pace;
+      for (std::size_t k = 0; k < factor_.rows(); ++k, pace(n_))
+        to_box(this->patterns[k], 1, factor_[k]);
+    }
     if (options.rule == BoxRule::pinv) orthonormalize();
     const std::size_t rank = factor_.rows();
     formed_ = 2 * rank > n_;
-    right_ = formed_ ? Panels<T>::transposing(square()) : Panels<T>::transposing(factor_);
+    right_ = formed_ ? Panels<T>(square().data(), n_, n_, n_) : Panels<T>(factor_[0], rank, n_, n_);
     this->unstable_from = static_cast<T>(1e-5);
     this->sweep_work = static_cast<double>((formed_ ? 1 : 2) * right_.size() + 20 * n_);
   }
@@ -45,7 +50,7 @@ class Box final : public Landscape<T> {
     }
     if (next == nullptr) return;
     if (!formed_)
-      multiply_parallel<T>({count, n_, width, {product, width}, {factor_.data(), n_}, next, n_});
+      multiply_parallel<T>({count, n_, width, {product, width}, {factor_[0], n_}, next, n_});
     graded<T>().box(x, formed_ ? product : next, static_cast<T>(options_.decay),
                     static_cast<T>(feedback), middle_, 1 - middle_, next, count * n_);
   }
@@ -55,7 +60,7 @@ class Box final : public Landscape<T> {
              const Known& /*known*/) const override {
     T* const end = states + count * n_;
     if (const T* stray = middle_ == 0 ? end : std::find(states, end, T{-1}); stray != end) {
-      refuse(position(cues, "X", first * n_ + (stray - states)),
+      refuse(position(cues, "cues", first * n_ + (stray - states)),
              " is -1, but the coding is \"binary\", so the box is [0, 1]; convert -1/+1 data with "
              "(x + 1) / 2");
     }
@@ -80,15 +85,18 @@ class Box final : public Landscape<T> {
   [[nodiscard]] Array own_array() const override {
     require_memory(2.0 * sizeof(T) * static_cast<double>(n_) * static_cast<double>(n_),
                    "the weight matrix", "recall works without it, from patterns_ alone");
-    Array weights(square().view());
-    for (T& weight : weights.values<T>()) weight = static_cast<T>(weight * scale_);
+    const Matrix<T> product = square();
+    Array weights = Array::of<T>({n_, n_});
+    paced(product.size(), [&, to = weights.values<T>()](std::size_t i) {
+      to[i] = static_cast<T>(product.data()[i] * scale_);
+    });
     return weights;
   }
 
  private:
   [[nodiscard]] Matrix<T> square() const {
     Matrix<T> product(n_, n_);
-    add_symmetric_product(factor_.data(), factor_.data(), factor_.rows(), n_, product);
+    add_symmetric_product(factor_[0], factor_[0], factor_.rows(), n_, product);
     return product;
   }
 
@@ -102,10 +110,11 @@ class Box final : public Landscape<T> {
     const Matrix<double> basis =
         orthonormal_basis(factor_.rows(), n_, sizeof(T) == 4 ? 1e-5 : 1e-8,
                           [&](std::size_t first, std::size_t rows, double* out) {
-                            std::copy_n(factor_[first], rows * n_, out);
+                            paced_copy(factor_[first], rows * n_, out);
                           });
-    factor_ = Matrix<T>(std::max<std::size_t>(basis.rows(), 1), n_);
-    std::copy_n(basis.data(), basis.size(), factor_.data());
+    factor_ = {std::max<std::size_t>(basis.rows(), 1), n_};
+    std::fill_n(factor_[0], n_, 0);
+    paced_copy(basis.data(), basis.size(), factor_[0]);
   }
 
   BrainStateInABoxOptions options_;
@@ -113,7 +122,7 @@ class Box final : public Landscape<T> {
   T middle_;
   Buffer<T> gains_;
   double scale_;
-  Matrix<T> factor_;
+  SharedRows<T> factor_;
   /// F'F if `formed_`, otherwise F'.
   Panels<T> right_;
   bool formed_ = false;
@@ -144,21 +153,26 @@ class BoxImpl final : public GradedImpl<T> {
 
  protected:
   void examine(const View& x, std::span<const T> values) override {
-    if (!this->fitted) {
-      const bool negative = std::ranges::any_of(values, [](T value) { return value < 0; });
-      coding_ = options_.coding.value_or(negative ? Coding::bipolar : Coding::binary);
-    }
+    T least = 0;
+    T most = 0;
+    paced_ranges(values.size(), [&](std::size_t begin, std::size_t end) {
+      const auto found = graded<T>().extremes(&values[begin], end - begin);
+      least = std::min(least, found.least);
+      most = std::max(most, found.most);
+    });
+    if (!this->fitted)
+      coding_ = options_.coding.value_or(least < 0 ? Coding::bipolar : Coding::binary);
     const auto outside = [low = static_cast<T>(off_value(coding_))](T value) {
-      return std::max(low - value, value - 1) > 0;
+      return value < low || value > 1;
     };
-    if (std::ranges::count_if(values, outside) == 0) return;  // a count is vectorised, a search not
+    if (!outside(least) && !outside(most)) return;
     const auto stray = std::ranges::find_if(values, outside);
     refuse(position(x, "X", stray - values.begin()), " is ", *stray, ", outside the box [",
            off_value(coding_), ", 1] of the coding \"",
            names_of(coding_)[static_cast<int>(coding_)], "\"; scale the patterns to fit it");
   }
 
-  [[nodiscard]] typename GradedImpl<T>::Shared landscape_of(Matrix<T> patterns) const override {
+  [[nodiscard]] typename GradedImpl<T>::Shared landscape_of(SharedRows<T> patterns) const override {
     return std::make_shared<Box<T>>(std::move(patterns), options_, coding_);
   }
 

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "models/common/checks.hpp"
-#include "support/threads.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -15,17 +14,18 @@ template <class T>
 void for_batches(const Landscape<T>& landscape, std::size_t rows, double sweeps,
                  FunctionRef<void(std::size_t, std::size_t)> body) {
   // A batch of states stays in the second-level cache, unless the patterns are so many that
-  // reading them is the greater cost; then its scores take a few megabytes at most.
-  const Matrix<T>& patterns = landscape.patterns;
+  // reading them is the greater cost; then it takes a few megabytes at most.
+  const SharedRows<T>& patterns = landscape.patterns;
   const std::size_t most = patterns.size() * sizeof(T) < (std::size_t{1} << 18) ? 24 : 96;
-  const std::size_t widest = std::max(patterns.rows(), patterns.columns());
-  const std::size_t batch = std::clamp<std::size_t>((std::size_t{1} << 22) / widest, 1, most);
+  const std::size_t batch =
+      std::clamp<std::size_t>((std::size_t{1} << 22) / patterns.columns(), 1, most);
   parallel_batches(rows, batch, sweeps * landscape.sweep_work, body);
 }
 
-void expect_finite(const double* energies, std::size_t count) {
+void expect_finite(const double* energies, std::size_t count, std::string_view name) {
   if (dense<double>().all_finite(energies, count)) return;
-  refuse("X holds values so large that the energy overflows; scale it down, or fit on float64");
+  refuse(name,
+         " holds values so large that the energy overflows; scale it down, or fit on float64");
 }
 
 /// Of the `count` patterns first, first + step, ...
@@ -43,7 +43,7 @@ Buffer<std::int64_t> unstable_among(const Landscape<T>& landscape, std::size_t f
     for (std::size_t i = 0; i < rows; ++i)
       std::copy_n(landscape.patterns[index(i)], n, states + i * n);
     landscape.sweep(states, rows, energies, next);
-    expect_finite(energies, rows);
+    expect_finite(energies, rows, "X");
     for (std::size_t i = 0; i < rows; ++i, states += n, next += n) {
       if (!graded<T>().rests(states, next, landscape.centre.data(), landscape.unstable_from, n)) {
         found[at + i] = static_cast<std::int64_t>(index(i));
@@ -60,7 +60,7 @@ void read_cues(const Landscape<T>& landscape, const View& cues, std::size_t firs
                std::size_t count, const Known& known, T* states) {
   const std::size_t n = cues.columns();
   Scratch scratch;
-  const T* given = rows_as<T>(cues, "X", first, count, scratch, !known);
+  const T* given = rows_as<T>(cues, "cues", first, count, scratch, !known);
   if (!known) std::copy_n(given, count * n, states);
   for (std::size_t i = 0; known && i < count; ++i) {
     T* state = states + i * n;
@@ -70,7 +70,7 @@ void read_cues(const Landscape<T>& landscape, const View& cues, std::size_t firs
     const std::size_t at =
         (first + i) * n +
         (std::find_if(state, state + n, [](T x) { return !std::isfinite(x); }) - state);
-    refuse(position(cues, "X", at), " is ", element(cues, at),
+    refuse(position(cues, "cues", at), " is ", element(cues, at),
            "; a known unit must be finite in this model's precision");
   }
   landscape.admit(states, cues, first, count, known);
@@ -91,7 +91,7 @@ void settle(const Landscape<T>& landscape, const View& cues, std::size_t first, 
   for (std::size_t sweeps = 0; count > 0; ++sweeps) {
     poll();
     landscape.sweep(states, count, energies, next);
-    expect_finite(energies, count);
+    expect_finite(energies, count, "cues");
     std::size_t going = 0;
     for (std::size_t i = 0; i < count; ++i) {
       const std::size_t cue = live[i];
@@ -125,7 +125,8 @@ void settle(const Landscape<T>& landscape, const View& cues, std::size_t first, 
 template <class T>
 void Landscape<T>::overlaps(const T* state, double* out) const {
   const std::size_t n = patterns.columns();
-  for (std::size_t k = 0; k < patterns.rows(); ++k) {
+  Pace pace;
+  for (std::size_t k = 0; k < patterns.rows(); ++k, pace(n)) {
     out[k] = dense<T>().dot(patterns[k], state, n) / static_cast<double>(n);
   }
 }
@@ -137,10 +138,10 @@ void GradedImpl<T>::train(const Inputs& data, const Session& /*session*/) {
   fitted ? expect_width(x, "X", inputs, kind) : expect_matrix(x, "X");
   const std::size_t n = x.columns();
   const std::size_t before = fitted ? landscape_->patterns.rows() : 0;
-  Matrix<T> patterns(before + x.rows(), n);
-  if (fitted) std::copy_n(landscape_->patterns.data(), before * n, patterns.data());
+  SharedRows<T> patterns(before + x.rows(), n);
+  if (fitted) paced_copy(landscape_->patterns[0], before * n, patterns[0]);
   for_row_blocks<T>(x, "X", 0, [&](const T* rows, std::size_t first, std::size_t count) {
-    std::copy_n(rows, count * n, patterns[before + first]);
+    paced_copy(rows, count * n, patterns[before + first]);
   });
   examine(x, {patterns[before], x.rows() * n});
   Shared landscape = landscape_of(std::move(patterns));
@@ -167,7 +168,8 @@ Results GradedImpl<T>::call(std::string_view operation, const Inputs& arrays,
   if (operation != "recall" && operation != "energy")
     return Impl::call(operation, arrays, arguments);
   const View& x = arrays.at("X");
-  const View rows = state_rows(x, inputs, kind);
+  const std::string_view name = operation == "energy" ? "states" : "cues";
+  const View rows = state_rows(x, name, inputs, kind);
   if (operation == "energy") {
     arrays.allow({"X"});
     parse_options<NoOptions>(arguments);
@@ -175,8 +177,8 @@ Results GradedImpl<T>::call(std::string_view operation, const Inputs& arrays,
     for_batches(*landscape_, rows.rows(), 0.5, [&](std::size_t first, std::size_t count) {
       Scratch scratch;
       double* out = &energies.values<double>()[first];
-      landscape_->sweep(rows_as<T>(rows, "X", first, count, scratch), count, out, nullptr);
-      expect_finite(out, count);
+      landscape_->sweep(rows_as<T>(rows, name, first, count, scratch), count, out, nullptr);
+      expect_finite(out, count, name);
     });
     return {"result", std::move(energies)};
   }
@@ -204,8 +206,7 @@ Array GradedImpl<T>::array(std::string_view name) const {
 template <class T>
 void GradedImpl<T>::persist(Archive& archive) {
   if (!archive.loading()) return archive.put("patterns", landscape_->patterns.view());
-  Matrix<T> patterns;
-  archive("patterns", patterns);
+  SharedRows<T> patterns(Array(archive.get("patterns", dtype_of<T>(), 2)));
   archive.require(patterns.size() > 0, "patterns");
   inputs = patterns.columns();
   landscape_ = landscape_of(std::move(patterns));

@@ -4,15 +4,36 @@
 #include "kernels/graded.hpp"
 #include "models/common/recalled.hpp"
 #include "models/graded/options.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
+
+/// Rows without gaps, which start unset. Copies share the values, which only their maker writes.
+template <class T>
+class SharedRows {
+ public:
+  SharedRows(std::size_t rows, std::size_t columns) : SharedRows(Array::of<T>({rows, columns})) {}
+  explicit SharedRows(Array values) : values_(std::make_shared<Array>(std::move(values))) {}
+
+  [[nodiscard]] std::size_t rows() const { return values_->shape()[0]; }
+  [[nodiscard]] std::size_t columns() const { return values_->shape()[1]; }
+  [[nodiscard]] std::size_t size() const { return rows() * columns(); }
+  T* operator[](std::size_t row) const {
+    return static_cast<T*>(values_->data()) + row * columns();
+  }
+  [[nodiscard]] View view() const { return values_->view(); }
+
+ private:
+  std::shared_ptr<Array> values_;
+};
 
 /// One memory's dynamics on its patterns. They never change once made. States are rows without
 /// gaps, in the caller's units.
 template <class T>
 class Landscape {
  public:
-  explicit Landscape(Matrix<T> stored) : patterns(std::move(stored)), centre(patterns.columns()) {}
+  explicit Landscape(SharedRows<T> stored)
+      : patterns(std::move(stored)), centre(patterns.columns()) {}
   Landscape(const Landscape&) = delete;
   Landscape& operator=(const Landscape&) = delete;
   virtual ~Landscape() = default;
@@ -30,7 +51,7 @@ class Landscape {
   /// The learned array that this kind of memory adds.
   [[nodiscard]] virtual Array own_array() const = 0;
 
-  Matrix<T> patterns;
+  SharedRows<T> patterns;
   /// The state that says nothing.
   Buffer<T> centre;
   /// A pattern is unstable if a sweep moves a unit by more than this share of the largest.
@@ -53,7 +74,7 @@ class GradedImpl : public Impl {
 
   /// Checks the new patterns `x`, whose values are `values`, before the first of them is stored.
   virtual void examine(const View& /*x*/, std::span<const T> /*values*/) {}
-  [[nodiscard]] virtual Shared landscape_of(Matrix<T> patterns) const = 0;
+  [[nodiscard]] virtual Shared landscape_of(SharedRows<T> patterns) const = 0;
   /// Follows a change of options.
   void rebuild() {
     if (landscape_) landscape_ = landscape_of(landscape_->patterns);

@@ -11,12 +11,16 @@ namespace {
 /// from the mean then weighs e^-20, and float32 still resolves the exponents to 1e-4.
 constexpr double sharpness = 1000;
 
+/// So many patterns share one softmax, and the groups are then joined in order. So the scores stay
+/// in cache, and their memory does not grow with the patterns.
+constexpr std::size_t group = 4096;
+
 /// With q = x - centre and keys k = p - centre, z = k . q + offset - q . q / 2. For distances the
 /// centre is the patterns' mean, so that a large common part of the data cannot cancel.
 template <class T>
 class Attention final : public Landscape<T> {
  public:
-  Attention(Matrix<T> stored, const ModernHopfieldOptions& options)
+  Attention(SharedRows<T> stored, const ModernHopfieldOptions& options)
       : Landscape<T>(std::move(stored)),
         n_(this->patterns.columns()),
         count_(this->patterns.rows()),
@@ -26,20 +30,25 @@ class Attention final : public Landscape<T> {
     const double* given = std::get_if<double>(&options.beta);
     euclidean_ = options.similarity == Similarity::euclidean ||
                  (options.similarity == Similarity::automatic && given == nullptr);
+    const Buffer<T> middle = euclidean_ || given == nullptr ? mean() : Buffer<T>();
+    if (euclidean_) this->centre = middle;
+    make_keys();
     double variance = 0;
-    if (euclidean_ || given == nullptr) {
-      const Buffer<T> middle = mean();
-      for (std::size_t k = 0; k < count_ && given == nullptr; ++k) {
-        variance += dense<T>().squared_distance(this->patterns[k], middle.data(), n_);
-      }
-      if (euclidean_) this->centre = middle;
+    Pace pace;
+    for (std::size_t k = 0; k < count_ && given == nullptr; ++k, pace(n_)) {
+      variance += euclidean_ ? offsets_[k]
+                             : dense<T>().squared_distance(this->patterns[k], middle.data(), n_);
+    }
+    for (T& offset : offsets_) offset /= -2;
+    if (!euclidean_) {
+      constant_ = std::ranges::min(offsets_);
+      std::ranges::fill(offsets_, 0);
     }
     const double wanted = given != nullptr ? *given
                           : variance > 0   ? sharpness * static_cast<double>(count_) / variance
                                            : 1;
     beta_ = static_cast<T>(
         std::clamp<double>(wanted, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
-    make_keys();
     // All the weights below it together are lost in the rounding of the largest.
     cut_ = static_cast<T>(
         exact_log(std::numeric_limits<T>::epsilon() / 4 / static_cast<double>(count_)));
@@ -48,7 +57,7 @@ class Attention final : public Landscape<T> {
   }
 
   void sweep(const T* states, std::size_t count, double* energies, T* next) const override {
-    attend(states, count, offsets_.data(), 0, energies, next);
+    attend(states, count, nullptr, energies, next);
   }
 
   /// The unknown units start as the mixture that the known ones alone would retrieve.
@@ -56,9 +65,11 @@ class Attention final : public Landscape<T> {
              const Known& known) const override {
     if (!known) return;
     Scratch scratch;
-    T* offsets = euclidean_ ? known_offsets(known, first, count, scratch) : nullptr;
+    T* masks = euclidean_ ? scratch.take<T>(count * n_) : nullptr;
+    for (std::size_t c = 0; euclidean_ && c < count; ++c)
+      std::copy_n(known.row(first + c), n_, masks + c * n_);
     T* filled = scratch.take<T>(count * n_);
-    attend(states, count, offsets, count_, scratch.take<double>(count), filled);
+    attend(states, count, masks, scratch.take<double>(count), filled);
     for (std::size_t c = 0; c < count; ++c) {
       clamp_known(known.row(first + c), states + c * n_, filled + c * n_, n_);
     }
@@ -73,29 +84,38 @@ class Attention final : public Landscape<T> {
   [[nodiscard]] Array own_array() const override { return Array::scalar(beta_); }
 
  private:
+  /// A state's largest score with some patterns, and the sum of exp(beta (score - largest)).
+  struct Mass {
+    double largest;
+    double sum;
+  };
+  /// Centred states. `masks` is null, or holds 1 for each unit that distances are to count.
+  struct Queries {
+    const T* values;
+    const T* masks;
+    std::size_t count;
+  };
+
   [[nodiscard]] Buffer<T> mean() const {
     Buffer<double> sums(n_);
-    for (std::size_t k = 0; k < count_; ++k) {
-      if (k % 256 == 255) poll();
+    Pace pace;
+    for (std::size_t k = 0; k < count_; ++k, pace(n_)) {
       std::transform(sums.begin(), sums.end(), this->patterns[k], sums.begin(), std::plus{});
     }
     for (double& sum : sums) sum /= static_cast<double>(count_);
     return {sums.begin(), sums.end()};
   }
 
+  /// Leaves each key's squared length in `offsets_`.
   void make_keys() {
-    parallel_ranges(count_, Panels<T>::width, 30 * static_cast<double>(keys_.size()),
-                    [&](std::size_t begin, std::size_t end) {
-                      Scratch scratch;
-                      const T* rows = centred(this->patterns[begin], end - begin, scratch);
-                      keys_.set_panel(begin, rows, n_);
-                      for (std::size_t k = begin; k < end; ++k, rows += n_) {
-                        offsets_[k] = -dense<T>().dot(rows, rows, n_) / 2;
-                      }
-                    });
-    if (euclidean_) return;
-    constant_ = std::ranges::min(offsets_);
-    std::ranges::fill(offsets_, 0);
+    const T* origin = this->centre.data();
+    keys_.for_panels([&](std::size_t begin, std::size_t end) {
+      Pace pace;
+      for (std::size_t k = begin; k < end; ++k, pace(n_)) {
+        offsets_[k] = dense<T>().squared_distance(this->patterns[k], origin, n_);
+      }
+      keys_.set_panel(begin, this->patterns[begin], n_, euclidean_ ? origin : nullptr);
+    });
   }
 
   const T* centred(const T* rows, std::size_t count, Scratch& scratch) const {
@@ -105,56 +125,107 @@ class Attention final : public Landscape<T> {
     return out;
   }
 
-  /// (count, patterns): -|k|^2 / 2 over each cue's known units.
-  T* known_offsets(const Known& known, std::size_t first, std::size_t count,
-                   Scratch& scratch) const {
-    constexpr std::size_t band = 32;
-    T* offsets = scratch.take<T>(count * count_);
-    T* masks = scratch.take<T>(count * n_);
-    for (std::size_t c = 0; c < count; ++c) std::copy_n(known.row(first + c), n_, masks + c * n_);
-    for (std::size_t k = 0; k < count_; k += band) {
+  /// (queries, size): -|k|^2 / 2 over each query's known units, for the patterns from `first`.
+  const T* known_offsets(const Queries& queries, std::size_t first, std::size_t size,
+                         Scratch& scratch) const {
+    const std::size_t band = std::clamp<std::size_t>((std::size_t{1} << 22) / n_, 1, 32);
+    T* offsets = scratch.take<T>(queries.count * size);
+    for (std::size_t k = 0; k < size; k += band) {
       poll();
-      const std::size_t rows = std::min(band, count_ - k);
+      const std::size_t rows = std::min(band, size - k);
       Scratch own;
-      const T* keys = centred(this->patterns[k], rows, own);
+      const T* keys = centred(this->patterns[first + k], rows, own);
       T* squares = own.take<T>(rows * n_);
       std::transform(keys, keys + rows * n_, squares, [](T key) { return -key * key / 2; });
-      multiply<T>({count, rows, n_, {masks, n_}, {squares, 1, n_}, offsets + k, count_});
+      multiply<T>(
+          {queries.count, rows, n_, {queries.masks, n_}, {squares, 1, n_}, offsets + k, size});
     }
     return offsets;
   }
 
-  void attend(const T* states, std::size_t count, const T* offsets, std::size_t offsets_row,
-              double* energies, T* next) const {
+  void attend(const T* states, std::size_t count, const T* masks, double* energies, T* next) const {
     Scratch scratch;
-    const T* queries = centred(states, count, scratch);
-    T* weights = scratch.take<T>(count * count_);
-    keys_.multiply(queries, count, weights, offsets, offsets_row);
-    auto* logs = scratch.take<double>(count);
-    std::size_t nonzero = 0;
-    for (std::size_t c = 0; c < count; ++c, queries += n_) {
-      const auto softmax = graded<T>().softmax(weights + c * count_, count_, beta_, cut_);
-      nonzero += softmax.nonzero;
-      logs[c] = softmax.sum / static_cast<double>(count_);
-      energies[c] = double{dense<T>().dot(queries, queries, n_)} / 2 - constant_ - softmax.largest;
+    const Queries queries{centred(states, count, scratch), masks, count};
+    auto* masses = scratch.take<Mass>(count);
+    attend_group(queries, 0, masses, next);
+    if (count_ > group) attend_rest(queries, masses, next);
+    for (std::size_t c = 0; c < count; ++c)
+      energies[c] = masses[c].sum / static_cast<double>(count_);
+    dense<double>().log(energies, energies, count);
+    for (std::size_t c = 0; c < count; ++c) {
+      const T* query = queries.values + c * n_;
+      energies[c] = double{dense<T>().dot(query, query, n_)} / 2 - constant_ - masses[c].largest -
+                    energies[c] / beta_;
     }
-    dense<double>().log(logs, logs, count);
-    for (std::size_t c = 0; c < count; ++c) energies[c] -= logs[c] / beta_;
-    if (next != nullptr) mix(weights, count, nonzero, next);
   }
 
-  /// A term of weight 0 leaves a sum as it is, so skipping those changes no bit.
-  void mix(const T* weights, std::size_t count, std::size_t nonzero, T* next) const {
-    if (8 * nonzero > count * count_) {
-      return multiply_parallel<T>(
-          {count, n_, count_, {weights, count_}, {this->patterns.data(), n_}, next, n_});
+  /// As if the group that starts at pattern `first` were all.
+  void attend_group(const Queries& queries, std::size_t first, Mass* masses, T* next) const {
+    const std::size_t size = std::min(group, count_ - first);
+    const bool masked = queries.masks != nullptr;
+    Scratch scratch;
+    T* weights = scratch.take<T>(queries.count * size);
+    keys_.multiply(queries.values, queries.count, first, first + size, weights,
+                   masked ? known_offsets(queries, first, size, scratch) : &offsets_[first],
+                   masked ? size : 0);
+    std::size_t nonzero = 0;
+    for (std::size_t c = 0; c < queries.count; ++c) {
+      const auto softmax = graded<T>().softmax(weights + c * size, size, beta_, cut_);
+      nonzero += softmax.nonzero;
+      masses[c] = {softmax.largest, softmax.sum};
     }
-    std::fill_n(next, count * n_, 0);
-    for (; count > 0; --count, weights += count_, next += n_) {
-      if (count_ * n_ > 100'000) poll();
-      for (std::size_t k = 0; k < count_; ++k) {
-        if (weights[k] > 0) dense<T>().add_scaled(next, weights[k], this->patterns[k], n_);
+    if (next == nullptr) return;
+    if (8 * nonzero > queries.count * size) {
+      return multiply_parallel<T>(
+          {queries.count, n_, size, {weights, size}, {this->patterns[first], n_}, next, n_});
+    }
+    // A term of weight 0 leaves a sum as it is, so skipping those changes no bit.
+    std::fill_n(next, queries.count * n_, 0);
+    Pace pace;
+    for (std::size_t c = 0; c < queries.count; ++c, weights += size, next += n_) {
+      for (std::size_t k = 0; k < size; ++k) {
+        if (!(weights[k] > 0)) continue;
+        dense<T>().add_scaled(next, weights[k], this->patterns[first + k], n_);
+        pace(n_);
       }
+    }
+  }
+
+  /// Joins the other groups to the first, and lets threads share several of them at a time.
+  void attend_rest(const Queries& queries, Mass* masses, T* next) const {
+    const std::size_t count = queries.count;
+    const std::size_t groups = (count_ + group - 1) / group;
+    const std::size_t wave = std::min(groups - 1, 8 * thread_count());
+    Scratch scratch;
+    auto* others = scratch.take<Mass>(wave * count);
+    T* mixtures = next != nullptr ? scratch.take<T>(wave * count * n_) : nullptr;
+    const auto row = [&](T* rows, std::size_t r) { return rows != nullptr ? rows + r * n_ : rows; };
+    for (std::size_t done = 1; done < groups; done += wave) {
+      poll();
+      const std::size_t tasks = std::min(wave, groups - done);
+      parallel_for(
+          tasks, static_cast<double>(tasks * group * (count + 4) * (n_ + 40)), [&](std::size_t g) {
+            attend_group(queries, (done + g) * group, others + g * count, row(mixtures, g * count));
+          });
+      for (std::size_t r = 0; r < tasks * count; ++r) {
+        join(masses[r % count], row(next, r % count), others[r], row(mixtures, r));
+      }
+    }
+  }
+
+  void join(Mass& mass, T* mixture, const Mass& other, const T* other_mixture) const {
+    const double largest = std::max(mass.largest, other.largest);
+    const auto weight = [&](const Mass& part) {
+      const double exponent = (part.largest - largest) * beta_;
+      return exponent < cut_ ? 0 : part.sum * exact_exp(exponent);
+    };
+    const double own = weight(mass);
+    const double added = weight(other);
+    mass = {largest, own + added};
+    if (mixture == nullptr || added == 0) return;
+    const double share = added / mass.sum;
+    for (std::size_t i = 0; i < n_; ++i) {
+      mixture[i] = static_cast<T>((1 - share) * mixture[i] + share * other_mixture[i]);
     }
   }
 
@@ -186,7 +257,7 @@ class ModernImpl final : public GradedImpl<T> {
   }
 
  protected:
-  [[nodiscard]] typename GradedImpl<T>::Shared landscape_of(Matrix<T> patterns) const override {
+  [[nodiscard]] typename GradedImpl<T>::Shared landscape_of(SharedRows<T> patterns) const override {
     return std::make_shared<Attention<T>>(std::move(patterns), options_);
   }
 

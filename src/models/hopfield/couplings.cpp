@@ -1,6 +1,7 @@
 // What all couplings share, and those with floating-point weights.
 #include "models/hopfield/couplings.hpp"
 
+#include <atomic>
 #include <cmath>
 #include <numeric>
 
@@ -39,9 +40,10 @@ class DenseCouplings final : public CouplingsOn<kernels::WeightTable<T, T>> {
 
   void keep_factor(Matrix<T> factor) {
     factor_ = std::move(factor);
-    transposed_factor_ = Panels<T>::transposing(factor_);
+    transposed_factor_ = Panels<T>(factor_.data(), factor_.rows(), this->units, factor_.stride());
     diagonal_.resize(this->units);
     for (std::size_t k = 0; k < factor_.rows(); ++k) {
+      poll();
       for (std::size_t i = 0; i < this->units; ++i) diagonal_[i] += factor_[k][i] * factor_[k][i];
     }
     this->batch = 48;
@@ -112,10 +114,8 @@ Matrix<To> converted(Matrix<From> weights) {
     return weights;
   } else {
     Matrix<To> result = square_of_zeros<To>(weights.rows());
-    for (std::size_t i = 0; i < weights.rows(); ++i) {
-      if (i % 64 == 0) poll();
-      std::copy_n(weights[i], weights.rows(), result[i]);
-    }
+    for_weight_rows(weights.rows(),
+                    [&](std::size_t i) { std::copy_n(weights[i], weights.rows(), result[i]); });
     return result;
   }
 }
@@ -128,19 +128,32 @@ void require_weights(std::size_t units, std::size_t bytes_each) {
                  "rule=\"hebb\" stores and recalls without one, from patterns_ alone");
 }
 
+void for_weight_rows(std::size_t units, FunctionRef<void(std::size_t)> body) {
+  parallel_ranges(units, 32, 8 * static_cast<double>(units) * static_cast<double>(units),
+                  [&](std::size_t begin, std::size_t end) {
+                    for (std::size_t unit = begin; unit < end; ++unit) body(unit);
+                  });
+}
+
 template <class T>
 SharedCouplings dense_couplings(Matrix<T> weights, Buffer<double> thresholds, bool literal,
                                 Matrix<T> factor) {
   const std::size_t n = weights.rows();
   thresholds.resize(n);
   Buffer<double> ties(n);
-  bool whole = true;
+  Buffer<double> sizes(n);
+  std::atomic<bool> whole_weights = true;
+  for_weight_rows(n, [&](std::size_t i) {
+    bool whole = whole_weights;
+    sizes[i] =
+        kernels::use<kernels::WeightRows<T>>().magnitude(weights[i], weights.stride(), whole);
+    if (!whole && whole_weights) whole_weights = false;
+  });
+  bool whole = whole_weights;
   double largest = 0;
   std::size_t idle = 0;
   for (std::size_t i = 0; i < n; ++i) {
-    if (i % 64 == 0) poll();
-    const double reach = std::abs(thresholds[i]) + kernels::use<kernels::WeightRows<T>>().magnitude(
-                                                       weights[i], weights.stride(), whole);
+    const double reach = std::abs(thresholds[i]) + sizes[i];
     if (!(reach * static_cast<double>(4 * n) < std::numeric_limits<T>::max())) {
       refuse("the weights of unit ", i, " are so large that the energy would overflow");
     }
@@ -192,15 +205,12 @@ void HopfieldCouplings::flag_unstable(const Patterns& patterns, std::uint8_t* fl
 
 template <class T>
 void HopfieldCouplings::write_weights(T* out, std::size_t stride) const {
-  parallel_ranges(units, 16, 30 * static_cast<double>(units) * static_cast<double>(units),
-                  [&](std::size_t begin, std::size_t end) {
-                    Scratch scratch;
-                    auto* row = scratch.take<double>(units);
-                    for (std::size_t i = begin; i < end; ++i) {
-                      weight_row(i, row);
-                      std::copy_n(row, units, out + i * stride);
-                    }
-                  });
+  for_weight_rows(units, [&](std::size_t i) {
+    Scratch scratch;
+    auto* row = scratch.take<double>(units);
+    weight_row(i, row);
+    std::copy_n(row, units, out + i * stride);
+  });
 }
 
 template void HopfieldCouplings::write_weights(float*, std::size_t) const;

@@ -100,6 +100,9 @@ Matrix<T> square_of_zeros(std::size_t units) {
   return Matrix<T>::aligned(units, units);
 }
 
+/// Calls `body(unit)` for a pass over each row of a square of weights, across threads.
+void for_weight_rows(std::size_t units, FunctionRef<void(std::size_t)> body);
+
 /// `weights` is aligned and symmetric. `thresholds` may be empty for zeros. If the weights are
 /// F'F less its diagonal, passing F as `factor` lets a short one find a cue's first fields.
 template <class T>

@@ -22,7 +22,7 @@ void for_states(const Network& network, const View& rows,
                   [&](std::size_t begin, std::size_t end) {
                     Scratch scratch;
                     auto* signs = scratch.take<std::int8_t>((end - begin) * n);
-                    read_signs(rows, "X", network.coding, begin, end - begin, signs, n);
+                    read_signs(rows, "states", network.coding, begin, end - begin, signs, n);
                     for (std::size_t row = begin; row < end; ++row, signs += n) body(row, signs);
                   });
 }
@@ -55,7 +55,7 @@ bool is_mixture(const Patterns& patterns, const std::int8_t* signs, const double
 
 Array overlaps(const Network& network, const View& states) {
   const Patterns& patterns = network.patterns;
-  const View rows = state_rows(states, patterns.units(), "Hopfield");
+  const View rows = state_rows(states, "states", patterns.units(), "Hopfield");
   Array result(DType::f64, per_state(states, {patterns.count()}));
   double* out = result.values<double>().data();
   for_states(network, rows, [&](std::size_t row, const std::int8_t* signs) {
@@ -67,7 +67,7 @@ Array overlaps(const Network& network, const View& states) {
 Results diagnose(const Network& network, const View& states, double min_overlap) {
   const Patterns& patterns = network.patterns;
   const std::size_t count = patterns.count();
-  const View rows = state_rows(states, patterns.units(), "Hopfield");
+  const View rows = state_rows(states, "states", patterns.units(), "Hopfield");
   Array kinds(DType::u8, per_state(states));
   Array indices(DType::i64, per_state(states));
   Array largest(DType::f64, per_state(states));

@@ -49,7 +49,7 @@ class Hebbian : public CouplingsOn<Table> {
  public:
   explicit Hebbian(const Patterns& stored) : patterns(stored) {
     this->units = stored.units();
-    this->thresholds.resize(this->units);
+    this->thresholds = cleared<double>(this->units);
   }
   void energies(std::int8_t* signs, std::size_t count, double* out) const final {
     energies_from_overlaps(patterns, signs, count, out);
@@ -177,7 +177,8 @@ class ImplicitHebbian final : public Hebbian<kernels::PatternTable> {
                       stored.products(stored, first + begin, end - begin, overlaps[begin]);
                     });
     double largest = 0;
-    for (std::size_t c = 0; c < count; ++c) {
+    Pace pace;
+    for (std::size_t c = 0; c < count; ++c, pace(k)) {
       largest =
           std::max(largest, std::transform_reduce(overlaps[c], overlaps[c] + k, 0.0, std::plus{},
                                                   [](std::int32_t m) { return std::abs(m); }));
@@ -193,8 +194,11 @@ class ImplicitHebbian final : public Hebbian<kernels::PatternTable> {
                        std::uint8_t* flags) const {
     const std::size_t count = overlaps.rows();
     const std::size_t k = table.patterns;
-    Buffer<T> factors(overlaps.size());
-    convert(overlaps.transposed_view(), factors.data());
+    Matrix<T> factors(k, count);
+    parallel_ranges(
+        k, 16, 30 * static_cast<double>(factors.size()), [&](std::size_t begin, std::size_t end) {
+          convert(slice_rows(overlaps.transposed_view(), begin, end - begin), factors[begin]);
+        });
     const double work = static_cast<double>(units) * static_cast<double>(factors.size());
     parallel_ranges(units, 240, work, [&](std::size_t begin, std::size_t end) {
       const std::size_t rows = end - begin;

@@ -52,7 +52,7 @@ Patterns::Patterns(const std::int8_t* signs, std::size_t count, std::size_t unit
 
 Patterns::Patterns(const Patterns& earlier, const View& view, Coding coding)
     : Patterns(earlier.count() + view.rows(), view.columns()) {
-  std::copy_n(earlier.bits_.data(), earlier.bits_.size(), bits_.data());
+  if (earlier.bits_) paced_copy(earlier.bits(0), earlier.bits_->size(), bits_->data());
   const std::size_t grain = std::clamp<std::size_t>((std::size_t{1} << 20) / units_, 1, 256);
   parallel_ranges(view.rows(), grain, 8 * static_cast<double>(view.shape().size()),
                   [&](std::size_t begin, std::size_t end) {
@@ -66,11 +66,11 @@ Patterns::Patterns(const Patterns& earlier, const View& view, Coding coding)
 }
 
 void Patterns::set(std::size_t index, const std::int8_t* signs) {
-  pack(signs, units_, bits_[index]);
+  pack(signs, units_, (*bits_)[index]);
 }
 
 void Patterns::get(std::size_t index, std::int8_t* signs) const {
-  const auto* bytes = reinterpret_cast<const std::uint8_t*>(bits_[index]);
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(bits(index));
   const std::size_t whole = units_ / 8;
   for (std::size_t i = 0; i < whole; ++i) {
     std::memcpy(signs + 8 * i, signs_of_byte[bytes[i]].data(), 8);
@@ -81,14 +81,14 @@ void Patterns::get(std::size_t index, std::int8_t* signs) const {
 
 Patterns Patterns::transposed() const {
   Patterns result(units_, count());
+  Pace pace;
   for (std::size_t k = 0; k < count(); k += 64) {
-    poll();
-    for (std::size_t i = 0; i < units_; i += 64) {
+    for (std::size_t i = 0; i < units_; i += 64, pace(128)) {
       std::array<std::uint64_t, 64> square{};
-      for (std::size_t r = k; r < std::min(k + 64, count()); ++r) square[r - k] = bits_[r][i / 64];
+      for (std::size_t r = k; r < std::min(k + 64, count()); ++r) square[r - k] = bits(r)[i / 64];
       transpose(square);
       for (std::size_t r = i; r < std::min(i + 64, units_); ++r) {
-        result.bits_[r][k / 64] = square[r - i];
+        (*result.bits_)[r][k / 64] = square[r - i];
       }
     }
   }
@@ -96,8 +96,15 @@ Patterns Patterns::transposed() const {
 }
 
 void Patterns::products(const std::uint64_t* other, std::size_t rows, std::int32_t* out) const {
-  kernels::use<kernels::BitProducts>().multiply({other, rows}, {bits_.data(), count()}, units_,
-                                                out);
+  const auto multiply = kernels::use<kernels::BitProducts>().multiply;
+  if (rows * bits_->size() < 64 * elements_between_polls) {
+    return multiply({other, rows}, {bits(0), count()}, units_, out, count());
+  }
+  const std::size_t step = 4 + 16 * elements_between_polls / (rows * words()) / 4 * 4;
+  for (std::size_t k = 0; k < count(); k += step) {
+    poll();
+    multiply({other, rows}, {bits(k), std::min(step, count() - k)}, units_, out + k, count());
+  }
 }
 
 void Patterns::products(const Patterns& other, std::size_t first, std::size_t rows,
@@ -113,6 +120,7 @@ void Patterns::products(const std::int8_t* signs, std::size_t rows, std::int32_t
 }
 
 void Patterns::overlaps(const std::int8_t* signs, double* out) const {
+  if (count() == 0) return;
   Scratch scratch;
   auto* sums = scratch.take<std::int32_t>(count());
   products(signs, 1, sums);
@@ -127,11 +135,11 @@ double Patterns::mean_sign() const {
 }
 
 void Patterns::persist(Archive& archive, std::size_t units) {
-  archive("patterns", bits_);
-  if (archive.loading()) units_ = units;
-  archive.require(words() == (units + 63) / 64 && count() >> 31 == 0, "patterns");
+  if (archive.loading()) *this = Patterns(0, units);
+  archive("patterns", *bits_);
+  archive.require(bits_->columns() == words() && count() >> 31 == 0, "patterns");
   for (std::size_t k = 0; k < count() && units % 64 != 0; ++k) {
-    archive.require(bits_[k][words() - 1] >> units % 64 == 0, "patterns");
+    archive.require(bits(k)[words() - 1] >> units % 64 == 0, "patterns");
   }
 }
 

@@ -1,6 +1,6 @@
 #include "models/common/recalled.hpp"
 #include "models/hopfield/network.hpp"
-#include "support/threads.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -25,7 +25,7 @@ class Walk {
         listed_before_(scratch.take<std::uint32_t>(units_)),
         noise_(heated() ? scratch.take<double>(units_) : nullptr),
         bars_(heated() ? noise_ : couplings_.resting_bars()) {
-    std::iota(free_, free_ + units_, 0U);
+    paced(units_, [all = free_](std::size_t i) { all[i] = i; });
   }
 
   void run(std::size_t cue, Walker walker, const std::int8_t* known, Stream stream) {
@@ -84,12 +84,16 @@ class Walk {
   std::size_t sweep_in_turn() {
     const std::uint32_t* order = free_;
     if (options_.order == VisitOrder::random) {
-      Stream stream = stream_;  // a local one stays in registers
-      stream.permutation({listed_, free_count_});
-      stream_ = stream;
-      for (std::size_t i = 0; free_count_ < units_ && i < free_count_; ++i) {
-        listed_[i] = free_[listed_[i]];
-      }
+      // Stream::permutation, of the free units.
+      listed_[0] = free_[0];
+      paced_ranges(free_count_, [this](std::size_t begin, std::size_t end) {
+        Stream stream = stream_;  // a local one stays in registers
+        for (std::size_t i = std::max<std::size_t>(begin, 1); i < end; ++i) {
+          listed_[i] = free_[i];
+          std::swap(listed_[i], listed_[stream.below(i + 1)]);
+        }
+        stream_ = stream;
+      });
       order = listed_;
     }
     std::size_t flips = 0;
@@ -116,15 +120,17 @@ class Walk {
   /// A unit flips with probability logistic(-2 sign field / T), so when sign field is below
   /// T logit(u) / 2 for a uniform u.
   void draw_bars() {
-    Stream stream = stream_;
-    for (std::size_t i = 0; i < units_; ++i) {
-      const double u = stream.word() + 0.5;
-      noise_[i] = u / (0x1p32 - u);
-    }
-    stream_ = stream;
-    dense<double>().log(noise_, noise_, units_);
-    const double scale = options_.temperature / 2;
-    for (std::size_t i = 0; i < units_; ++i) noise_[i] *= scale;
+    paced_ranges(units_, [this](std::size_t begin, std::size_t end) {
+      Stream stream = stream_;
+      for (std::size_t i = begin; i < end; ++i) {
+        const double u = stream.word() + 0.5;
+        noise_[i] = u / (0x1p32 - u);
+      }
+      stream_ = stream;
+      dense<double>().log(noise_ + begin, noise_ + begin, end - begin);
+      const double scale = options_.temperature / 2;
+      for (std::size_t i = begin; i < end; ++i) noise_[i] *= scale;
+    });
   }
 
   void record(std::size_t step) {
@@ -162,7 +168,7 @@ void fill_unknown(const HopfieldCouplings& couplings, std::int8_t* signs, std::s
   Scratch scratch;
   auto* trial = scratch.take<std::int8_t>(count * n);
   auto* fields = scratch.take<double>(count * n);
-  std::fill_n(fields, count * n, 0);
+  paced(count * n, [=](std::size_t i) { fields[i] = 0; });
   const auto add_fields = [&](std::int8_t unknown) {
     std::replace_copy(signs, signs + count * n, trial, std::int8_t{0}, unknown);
     couplings.start(trial, count, kept);
@@ -198,7 +204,7 @@ Results recall(const Network& network, const View& cues, const View& known,
   if (heated && network.literal) {
     refuse("the literal form has no temperature; use literal=False, or a BoltzmannMachine");
   }
-  const View rows = state_rows(cues, n, "Hopfield");
+  const View rows = state_rows(cues, "cues", n, "Hopfield");
   const Known mask(known, rows.rows(), n);
   Recalled out(cues, dtype_for(network.coding, cues.dtype()));
 
@@ -206,7 +212,7 @@ Results recall(const Network& network, const View& cues, const View& known,
     Scratch scratch;
     auto* signs = scratch.take<std::int8_t>(count * n);
     auto* kept = scratch.take<std::byte>(count * couplings.kept_bytes);
-    read_signs(rows, "X", network.coding, first, count, signs, n, mask);
+    read_signs(rows, "cues", network.coding, first, count, signs, n, mask);
     if (mask) fill_unknown(couplings, signs, count, kept);
     couplings.start(signs, count, kept);
     Walk walk(network, options, out, scratch);
@@ -233,12 +239,12 @@ Results recall(const Network& network, const View& cues, const View& known,
 
 Array energy(const Network& network, const View& states) {
   const HopfieldCouplings& couplings = *network.couplings;
-  const View rows = state_rows(states, couplings.units, "Hopfield");
+  const View rows = state_rows(states, "states", couplings.units, "Hopfield");
   Array energies(DType::f64, per_state(states));
   couplings.for_batches(rows.rows(), 0.25, [&](std::size_t first, std::size_t count) {
     Scratch scratch;
     auto* signs = scratch.take<std::int8_t>(count * couplings.units);
-    read_signs(rows, "X", network.coding, first, count, signs, couplings.units);
+    read_signs(rows, "states", network.coding, first, count, signs, couplings.units);
     couplings.energies(signs, count, &energies.values<double>()[first]);
   });
   return energies;

@@ -3,7 +3,7 @@
 
 #include "models/common/projector.hpp"
 #include "models/hopfield/network.hpp"
-#include "support/threads.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -44,10 +44,9 @@ SharedCouplings centered(const Patterns& patterns) {
   const double midway = -mean * (1 - mean * mean) * static_cast<double>(n - 1);
   const Buffer<T> ones(n, 1);
   Buffer<double> thresholds(n);
-  for (std::size_t i = 0; i < n; ++i) {
-    if (i % 64 == 0) poll();
+  for_weight_rows(n, [&](std::size_t i) {
     thresholds[i] = static_cast<T>(mean * dense<T>().dot(weights[i], ones.data(), n) + midway);
-  }
+  });
   return dense_couplings(std::move(weights), std::move(thresholds), false,
                          patterns.count() <= band ? std::move(factor) : Matrix<T>());
 }
@@ -63,6 +62,7 @@ SharedCouplings pseudo_inverse(const Patterns& patterns) {
       });
   Buffer<double> own(n);
   for (std::size_t k = 0; k < basis.rows(); ++k) {
+    poll();
     for (std::size_t i = 0; i < n; ++i) own[i] += basis[k][i] * basis[k][i];
   }
   // Where the span holds a unit's own axis its weights are 0, and must not be left as rounding.
@@ -89,24 +89,28 @@ SharedCouplings storkey(const Patterns& patterns, const Network& before) {
   Buffer<T> p(stride);
   Buffer<T> next(stride);
   Buffer<T> u(stride);
+  Buffer<T> minus_u(stride);
   Buffer<T> h(stride);
+  std::size_t k = before.patterns.count();
+  // Passes go back and forth, so that each starts on the rows that are still in cache.
   const auto pass = [&](T keep) {
-    parallel_ranges(
-        n, 64, 4 * static_cast<double>(weights.size()), [&](std::size_t begin, std::size_t end) {
-          for (std::size_t i = begin; i < end; ++i) {
-            h[i] = kernels::use<kernels::WeightRows<T>>().blend(
-                weights[i], keep, p[i], u.data(), u[i], p.data(), i, next.data(), stride);
-          }
-        });
+    constexpr std::size_t band = 32;
+    const kernels::Blend<T> blend{weights.data(), stride,         keep,        p.data(),
+                                  u.data(),       minus_u.data(), next.data(), h.data()};
+    const std::size_t bands = (n + band - 1) / band;
+    parallel_for(bands, 4 * static_cast<double>(weights.size()), [&](std::size_t task) {
+      const std::size_t begin = band * (k % 2 == 0 ? task : bands - 1 - task);
+      kernels::use<kernels::WeightRows<T>>().blend(blend, begin, std::min(n, begin + band));
+    });
   };
   // A first pass that changes nothing gives h the bits it would have had in an unbroken run.
-  std::size_t k = before.patterns.count();
   patterns.expand(k, 1, next.data(), 0);
-  pass(1);
+  if (k > 0) pass(1);
   while (k < patterns.count()) {
     poll();
     p = next;
     for (std::size_t i = 0; i < n; ++i) u[i] = (p[i] / 2 - h[i]) / units;
+    std::ranges::transform(u, minus_u.begin(), std::negate{});
     if (++k < patterns.count()) patterns.expand(k, 1, next.data(), 0);
     pass(1 + 2 / units);
     if (!(dense<T>().dot(h.data(), h.data(), n) < 1e24)) {
@@ -163,7 +167,11 @@ SharedCouplings perceptron(const HopfieldOptions& options, const Patterns& patte
   Matrix<T> weights = weights_so_far<T>(before, patterns.units());
   const auto epoch = [&] { return Epoch{perceptron_epoch(patterns, options.margin, weights)}; };
   const auto on_epoch = [&](const Progress& progress) {
-    if (session.watched) show(dense_couplings(weights));
+    if (session.watched) {
+      Matrix<T> shown = square_of_zeros<T>(weights.rows());
+      paced_copy(weights.data(), weights.size(), shown.data());
+      show(dense_couplings(std::move(shown)));
+    }
     return session.on_epoch(progress);
   };
   Epochs().run(

@@ -5,7 +5,6 @@
 
 #include "models/boltzmann/enumeration.hpp"
 #include "support/errors.hpp"
-#include "support/threads.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -31,14 +30,41 @@ void product(const kernels::Product<T>& whole, bool sparse) {
   const std::size_t grain = work < 2 * parallel_from
                                 ? whole.m
                                 : round_up(static_cast<std::size_t>(1 + 1e6 / row_work), 32);
-  parallel_ranges(whole.m, grain, work / 2, [&](std::size_t begin, std::size_t end) {
+  // Parts of a very large layer, whole cache lines wide, take moments each.
+  constexpr std::size_t side = 4096;
+  const std::size_t across = (whole.n + side - 1) / side;
+  parallel_for((whole.m + grain - 1) / grain * across, work / 2, [&](std::size_t task) {
+    const std::size_t i = task / across * grain;
+    const std::size_t j = task % across * side;
     kernels::Product<T> part = whole;
-    part.m = end - begin;
-    part.a.data += begin * whole.a.row;
-    part.c += begin * whole.c_row;
-    part.start += begin * whole.start_row;
-    rbm_kernels<T>().sparse_multiply(part);
+    part.m = std::min(grain, whole.m - i);
+    part.n = std::min(side, whole.n - j);
+    part.c += i * whole.c_row + j;
+    part.start += i * whole.start_row + j;
+    for (std::size_t k = 0; k < whole.k; k += side) {
+      if (k > 0) poll();
+      part.k = std::min(side, whole.k - k);
+      part.a.data = whole.a.data + i * whole.a.row + k * whole.a.column;
+      part.b.data = whole.b.data + k * whole.b.row + j;
+      rbm_kernels<T>().sparse_multiply(part);
+      part.start = part.c;
+      part.start_row = whole.c_row;
+    }
   });
+}
+
+/// Dense::transpose, in squares that stay in cache.
+template <class T>
+void transpose(const T* from, std::size_t from_row, std::size_t rows, std::size_t columns, T* to,
+               std::size_t to_row) {
+  constexpr std::size_t side = 128;
+  Pace pace;
+  for (std::size_t j = 0; j < columns; j += side) {
+    for (std::size_t i = 0; i < rows; i += side, pace(side * side)) {
+      dense<T>().transpose(from + i * from_row + j, from_row, std::min(side, rows - i),
+                           std::min(side, columns - j), to + j * to_row + i, to_row);
+    }
+  }
 }
 
 }  // namespace
@@ -50,7 +76,7 @@ Layers<T>::Layers(std::size_t n_visible, std::size_t n_hidden)
                  message("an RBM of ", visible, " by ", hidden, " units"), "lower n_hidden");
   visible_bias.resize(padded<T>(visible));
   hidden_bias.resize(padded<T>(hidden));
-  weights_.resize(visible * stride_);
+  weights_ = cleared<T>(visible * stride_);
 }
 
 template <class T>
@@ -63,14 +89,16 @@ View Layers<T>::weights_view() const {
 
 template <class T>
 void Layers<T>::set_weights(const T* given) {
-  dense<T>().transpose(given, visible, hidden, visible, weights_.data(), stride_);
+  transpose(given, visible, hidden, visible, weights_.data(), stride_);
 }
 
 template <class T>
 bool Layers<T>::bounded() const {
   const auto small = [](const Buffer<T>& values) {
-    return std::ranges::count_if(values,
-                                 [](T x) { return std::abs(x) > static_cast<T>(largest); }) == 0;
+    std::size_t large = 0;
+    paced(values.size(),
+          [&](std::size_t i) { large += std::abs(values[i]) > static_cast<T>(largest) ? 1 : 0; });
+    return large == 0;
   };
   return small(weights_) && small(visible_bias) && small(hidden_bias);
 }
@@ -80,8 +108,7 @@ Layers<T> Layers<T>::upside_down() const {
   Layers other(hidden, visible);
   other.visible_bias = hidden_bias;
   other.hidden_bias = visible_bias;
-  dense<T>().transpose(weights_.data(), stride_, visible, hidden, other.weights_.data(),
-                       other.stride_);
+  transpose(weights_.data(), stride_, visible, hidden, other.weights_.data(), other.stride_);
   return other;
 }
 
@@ -107,10 +134,11 @@ void Layers<T>::down(kernels::Strided<T> h, std::size_t rows, const PaddedRows<T
   parallel_ranges(visible, 4 * width, work / 2, [&](std::size_t begin, std::size_t end) {
     constexpr std::size_t depth = 64;
     alignas(64) std::array<T, depth * width> tile;
+    Pace pace;
     for (std::size_t j = begin; j < end; j += width) {
       const std::size_t n = std::min(width, end - j);
       if (n < width) tile.fill(0);
-      for (std::size_t first = 0; first < hidden; first += depth) {
+      for (std::size_t first = 0; first < hidden; first += depth, pace(rows * depth)) {
         const std::size_t k = std::min(depth, hidden - first);
         dense<T>().transpose(weights(j) + first, stride_, n, k, tile.data(), width);
         const kernels::Product<T> part{.m = rows,
@@ -141,15 +169,16 @@ void Layers<T>::add(const PaddedRows<T>& v, const PaddedRows<T>& h, const T* fac
               .start = weights_.data(),
               .start_row = stride_},
              worth_skipping<T>(v, rows, visible, hidden));
-  multiply<T>({.m = 1,
-               .n = visible,
-               .k = rows,
-               .a = {factors, 0},
-               .b = v,
-               .c = visible_bias.data(),
-               .c_row = 0,
-               .start = visible_bias.data()});
-  for (std::size_t r = 0; r < rows; ++r) dense<T>().add_scaled(hidden_bias.data(), 1, h[r], hidden);
+  multiply_parallel<T>({.m = 1,
+                        .n = visible,
+                        .k = rows,
+                        .a = {factors, 0},
+                        .b = v,
+                        .c = visible_bias.data(),
+                        .c_row = 0,
+                        .start = visible_bias.data()});
+  h.for_rows(rows,
+             [&](std::size_t r) { dense<T>().add_scaled(hidden_bias.data(), 1, h[r], hidden); });
 }
 
 template <class T>
@@ -166,7 +195,8 @@ double Layers<T>::pseudo_likelihood(const T* v, const T* net, std::size_t begin,
   const double own = softplus_sum(net, 0, net, hidden);
   Scratch scratch;
   auto* gains = scratch.take<double>(end - begin);
-  for (std::size_t i = begin; i < end; ++i) {
+  Pace pace;
+  for (std::size_t i = begin; i < end; ++i, pace(hidden)) {
     const T change = 1 - 2 * v[i];
     gains[i - begin] =
         change * visible_bias[i] + (softplus_sum(net, change, weights(i), hidden) - own);
@@ -196,7 +226,7 @@ double Layers<T>::log_partition() const {
         v[r][i] = static_cast<T>((part * block + r) >> i & 1);
     }
     up(v, block, net);
-    for (std::size_t r = 0; r < block; ++r) terms[r] = -free_energy(v[r], net[r]);
+    net.for_rows(block, [&](std::size_t r) { terms[r] = -free_energy(v[r], net[r]); });
     parts[part] = log_sum_exp(terms, block);
   });
   return log_sum_exp(parts.data(), parts.size());

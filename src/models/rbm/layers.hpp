@@ -5,6 +5,7 @@
 
 #include "io/archive.hpp"
 #include "kernels/rbm.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 
@@ -13,16 +14,34 @@ const kernels::Rbm<T>& rbm_kernels() {
   return kernels::use<kernels::Rbm<T>>();
 }
 
+/// States from net inputs. Each draw takes its key from two words of the stream.
+template <class T>
+void draw_states(const T* net, T* states, std::size_t n, Stream& stream) {
+  const std::uint32_t key = stream.word();
+  rbm_kernels<T>().draw(net, states, n, key, stream.word());
+}
+
 /// Rows of working memory. They lie an odd number of cache lines apart, so that a column of them
 /// spreads over the cache's sets, and their padding holds zeros.
 template <class T>
 struct PaddedRows {
-  PaddedRows(Scratch& scratch, std::size_t count, std::size_t width)
-      : stride(pitch(width)), data(scratch.take<T>(count * stride)) {
-    for (std::size_t r = 0; r < count; ++r)
-      std::fill(data + r * stride + width, data + (r + 1) * stride, 0);
+  PaddedRows(Scratch& scratch, std::size_t count, std::size_t units)
+      : width(units), stride(pitch(units)), data(scratch.take<T>(count * stride)) {
+    for_rows(count, [&](std::size_t r) { std::fill((*this)[r] + width, (*this)[r + 1], 0); });
   }
   static std::size_t pitch(std::size_t width) { return padded<T>(width) | padded<T>(1); }
+
+  /// Calls `body(r)` for a pass over each of the first `count` rows, open to interruption.
+  template <class Body>
+  void for_rows(std::size_t count, const Body& body) const {
+    Pace pace;
+    for (std::size_t r = 0; r < count; ++r, pace(stride)) body(r);
+  }
+  /// Replaces the net inputs of the first `count` rows by states; row r draws from `stream(r)`.
+  template <class Streams>
+  void draw(std::size_t count, const Streams& stream) const {
+    for_rows(count, [&](std::size_t r) { draw_states((*this)[r], (*this)[r], width, stream(r)); });
+  }
 
   T* operator[](std::size_t row) const { return data + row * stride; }
   [[nodiscard]] PaddedRows from(std::size_t row) const {
@@ -32,6 +51,7 @@ struct PaddedRows {
   }
   operator kernels::Strided<T>() const { return {data, stride}; }
 
+  std::size_t width;
   std::size_t stride;
   T* data;
 };

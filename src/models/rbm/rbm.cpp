@@ -1,40 +1,11 @@
-// RBM: its checks, contrastive divergence, and its operations by name.
+// RBM: its state, and contrastive divergence.
 #include <cmath>
 
 #include "models/common/checks.hpp"
-#include "models/rbm/layers.hpp"
-#include "models/rbm/options.hpp"
-#include "support/threads.hpp"
+#include "models/rbm/operations.hpp"
 
 namespace widrow::detail {
 namespace {
-
-/// Replaces net inputs by states. Each draw takes its key from two words of the stream.
-template <class T>
-void draw(const T* net, T* states, std::size_t n, Stream& stream) {
-  const std::uint32_t key = stream.word();
-  rbm_kernels<T>().draw(net, states, n, key, stream.word());
-}
-
-/// Rows of `view` from `first` as values from 0 to 1: `x` itself, or for -1/+1 a copy.
-template <class T>
-const T* unit_values(const T* x, std::size_t first, std::size_t rows, const View& view,
-                     std::string_view name, Coding coding, Scratch& scratch) {
-  const std::size_t size = rows * view.columns();
-  const bool bipolar = coding == Coding::bipolar;
-  if (!rbm_kernels<T>().valid(x, size, bipolar)) {
-    const T* stray = std::find_if_not(
-        x, x + size, [&](T value) { return rbm_kernels<T>().valid(&value, 1, bipolar); });
-    refuse(position(view, name, first * view.columns() + (stray - x)), " is ", *stray,
-           ", but the coding is ",
-           bipolar ? "\"bipolar\" (-1/+1)" : "\"binary\" (0/1, or probabilities)",
-           ". An RBM takes one coding throughout; scale other data to the range 0 to 1");
-  }
-  if (!bipolar) return x;
-  T* copy = scratch.take<T>(size);
-  std::transform(x, x + size, copy, [](T sign) { return (sign + 1) / 2; });
-  return copy;
-}
 
 template <class T>
 class RbmImpl : public Impl {
@@ -119,19 +90,11 @@ class RbmImpl : public Impl {
 
   [[nodiscard]] Results call(std::string_view operation, const Inputs& arrays,
                              std::string_view arguments) const override {
-    if (operation == "sample")
-      return {"result", sample(arrays, parse_options<RBMSampleOptions>(arguments))};
-    constexpr auto others = names("transform", "inverse_transform", "free_energy", "log_likelihood",
-                                  "pseudo_likelihood", "score_samples");
-    if (std::ranges::count(others, operation) == 0) return Impl::call(operation, arrays, arguments);
-    arrays.allow({"X"});
-    parse_options<NoOptions>(arguments);
-    const View& x = arrays.at("X");
-    const bool inverse = operation == "inverse_transform";
-    expect_width(x, "X", inverse ? layers_.hidden : inputs, kind);
-    return {"result", inverse                    ? visible_means(x)
-                      : operation == "transform" ? hidden_means(x)
-                                                 : scores(operation, x)};
+    std::optional<Array> result =
+        operate(FittedRbm<T>{layers_, coding_, report.seed, options_.random_state}, operation,
+                arrays, arguments);
+    if (!result) return Impl::call(operation, arrays, arguments);
+    return {"result", std::move(*result)};
   }
 
   [[nodiscard]] std::vector<std::string> array_names() const override {
@@ -185,7 +148,8 @@ class RbmImpl : public Impl {
     Buffer<double> sums(visible);
     const std::size_t step = 1 + rows / 4096;
     double count = 0;
-    for (std::size_t r = 0; r < rows; r += step, ++count) {
+    Pace pace;
+    for (std::size_t r = 0; r < rows; r += step, ++count, pace(visible)) {
       std::transform(sums.begin(), sums.end(), x + r * visible, sums.begin(), std::plus{});
     }
     for (double& sum : sums) sum = (sum + 1) / (count - sum + 1);
@@ -201,7 +165,7 @@ class RbmImpl : public Impl {
       std::generate_n(layers_.weights(i), layers_.hidden, [&] {
         return static_cast<T>(static_cast<std::int32_t>(stream.word())) * unit;
       });
-      if (i % 256 == 255) poll();
+      pace(layers_.hidden);
     }
     start(coding);
   }
@@ -212,32 +176,36 @@ class RbmImpl : public Impl {
     const std::size_t hidden = layers_.hidden;
     const PaddedRows<T> v = work.v.from(m);
     const PaddedRows<T> h = work.h.from(m);
-    for (std::size_t r = 0; r < m; ++r) std::copy_n(x + batch[r] * inputs, inputs, work.v[r]);
+    const auto stream = [this](std::size_t /*row*/) -> Stream& { return stream_; };
+    v.for_rows(m, [&](std::size_t r) { std::copy_n(x + batch[r] * inputs, inputs, work.v[r]); });
     const std::size_t carried = options_.persistent ? std::min(m, chains_.size() / hidden) : 0;
-    for (std::size_t r = 0; r < carried; ++r) std::copy_n(&chains_[r * hidden], hidden, h[r]);
+    h.for_rows(carried, [&](std::size_t r) { std::copy_n(&chains_[r * hidden], hidden, h[r]); });
     if (carried < m) layers_.up(work.v, m, work.h);
-    for (std::size_t r = carried; r < m; ++r) draw(work.h[r], h[r], hidden, stream_);
+    h.for_rows(m - carried, [&](std::size_t r) {
+      draw_states(work.h[carried + r], h[carried + r], hidden, stream_);
+    });
     for (std::size_t round = 1; round <= options_.n_steps; ++round) {
       poll();
       layers_.down(h, m, v);
-      for (std::size_t r = 0; r < m; ++r) draw(v[r], v[r], inputs, stream_);
+      v.draw(m, stream);
       // Where it can, one pass over the weights serves both the patterns and the chains.
-      carried == m&& round == 1 ? layers_.up(work.v, 2 * m, work.h) : layers_.up(v, m, h);
-      for (std::size_t r = 0; round < options_.n_steps && r < m; ++r)
-        draw(h[r], h[r], hidden, stream_);
+      const bool together = carried == m && round == 1;
+      together ? layers_.up(work.v, 2 * m, work.h) : layers_.up(v, m, h);
+      if (round < options_.n_steps) h.draw(m, stream);
     }
     if (options_.persistent) {
-      chains_.resize(std::max(chains_.size(), m * hidden));
-      for (std::size_t r = 0; r < m; ++r) draw(h[r], &chains_[r * hidden], hidden, stream_);
+      if (carried < m) chains_ = paced_buffer(chains_.data(), chains_.size(), m * hidden);
+      h.for_rows(m,
+                 [&](std::size_t r) { draw_states(h[r], &chains_[r * hidden], hidden, stream_); });
     }
-    for (std::size_t r = 0; r < 2 * m; ++r) {
+    h.for_rows(2 * m, [&](std::size_t r) {
       T* row = work.h[r];
       const T factor = work.factors[r] = r < m ? step : -step;
       dense<T>().logistic(row, row, hidden);
       // A chance this small counts as 0, since subnormal products are slow.
       std::transform(row, row + hidden, row,
                      [=](T p) { return factor * ((p + T(0x1p-40)) - T(0x1p-40)); });
-    }
+    });
     layers_.add(work.v, work.h, work.factors, 2 * m);
     ++updates_;
   }
@@ -255,127 +223,14 @@ class RbmImpl : public Impl {
       const std::size_t m = std::min(block, count - first);
       const kernels::Strided<T> patterns{x + first * step * inputs, step * inputs};
       layers_.up(patterns, m, h);
-      for (std::size_t r = 0; r < m; ++r) dense<T>().logistic(h[r], h[r], layers_.hidden);
+      h.for_rows(m, [&](std::size_t r) { dense<T>().logistic(h[r], h[r], layers_.hidden); });
       layers_.down(h, m, v);
-      for (std::size_t r = 0; r < m; ++r) {
+      v.for_rows(m, [&](std::size_t r) {
         dense<T>().logistic(v[r], v[r], inputs);
         sum += dense<T>().squared_distance(v[r], patterns.data + r * patterns.row, inputs);
-      }
+      });
     }
     return sum / static_cast<double>(count * inputs);
-  }
-
-  /// Calls `body(row, v, net)` with each pattern's values and the hidden units' net inputs.
-  template <class Body>
-  void for_patterns(const View& x, double passes, const Body& body) const {
-    const double work =
-        passes * static_cast<double>(inputs * layers_.hidden) + 30.0 * layers_.hidden;
-    for_row_blocks<T>(x, "X", work, [&](const T* block, std::size_t first, std::size_t rows) {
-      Scratch scratch;
-      const T* v = unit_values(block, first, rows, x, "X", coding_, scratch);
-      const PaddedRows<T> net(scratch, rows, layers_.hidden);
-      layers_.up({v, inputs}, rows, net);
-      for (std::size_t r = 0; r < rows; ++r) body(first + r, v + r * inputs, net[r]);
-    });
-  }
-
-  [[nodiscard]] Array hidden_means(const View& x) const {
-    Array result = Array::of<T>({x.rows(), layers_.hidden});
-    T* out = result.values<T>().data();
-    for_patterns(x, 1, [&](std::size_t row, const T* /*v*/, const T* net) {
-      dense<T>().logistic(net, out + row * layers_.hidden, layers_.hidden);
-    });
-    return result;
-  }
-
-  [[nodiscard]] Array visible_means(const View& z) const {
-    Array result = Array::of<T>({z.rows(), inputs});
-    T* out = result.values<T>().data();
-    const auto work = static_cast<double>(inputs * (layers_.hidden + 30));
-    for_row_blocks<T>(z, "X", work, [&](const T* block, std::size_t first, std::size_t rows) {
-      Scratch scratch;
-      const PaddedRows<T> net(scratch, rows, inputs);
-      layers_.down(
-          {unit_values(block, first, rows, z, "X", Coding::binary, scratch), layers_.hidden}, rows,
-          net);
-      for (std::size_t r = 0; r < rows; ++r) {
-        T* mean = out + (first + r) * inputs;
-        dense<T>().logistic(net[r], mean, inputs);
-        if (coding_ == Coding::bipolar)
-          std::transform(mean, mean + inputs, mean, [](T p) { return 2 * p - 1; });
-      }
-    });
-    return result;
-  }
-
-  [[nodiscard]] Array scores(std::string_view operation, const View& x) const {
-    Array result = Array::of<double>({x.rows()});
-    double* out = result.values<double>().data();
-    if (operation == "pseudo_likelihood" || operation == "score_samples") {
-      const bool all = operation == "pseudo_likelihood";
-      for_patterns(x, all ? 30 : 1, [&](std::size_t row, const T* v, const T* net) {
-        const std::size_t unit = all ? 0 : Stream(derived_seed(report.seed, 2), row).below(inputs);
-        out[row] = layers_.pseudo_likelihood(v, net, unit, all ? inputs : unit + 1);
-      });
-      return result;
-    }
-    for_patterns(x, 1, [&](std::size_t row, const T* v, const T* net) {
-      out[row] = layers_.free_energy(v, net);
-    });
-    if (operation == "log_likelihood") {
-      std::transform(out, out + x.rows(), out,
-                     [log_z = layers_.log_partition()](double f) { return -f - log_z; });
-    }
-    return result;
-  }
-
-  [[nodiscard]] Array sample(const Inputs& arrays, const RBMSampleOptions& options) const {
-    arrays.allow({"initial_states"});
-    constexpr std::string_view name = "initial_states";
-    const View& given = arrays.find(name);
-    if (given) expect_width(given, name, inputs, kind);
-    const std::size_t count = options.n_samples.value_or(given ? given.rows() : 1);
-    if (given) expect_shape(given, name, {count, inputs});
-    const auto named = options.random_state ? options.random_state : options_.random_state;
-    const std::uint64_t seed = named ? *named : fresh_seed();
-    const std::size_t hidden = layers_.hidden;
-    Array result = Array::of<std::int8_t>({count, inputs});
-    std::optional<Layers<T>> reverse;
-    if (options.n_steps > 1) reverse = layers_.upside_down();
-    const double work = static_cast<double>(count) * static_cast<double>(options.n_steps) *
-                        static_cast<double>((inputs + 30) * (hidden + 30));
-    parallel_ranges(count, count < 256 ? 16 : 32, work, [&](std::size_t begin, std::size_t end) {
-      const std::size_t m = end - begin;
-      Scratch scratch;
-      const PaddedRows<T> v(scratch, m, inputs);
-      const PaddedRows<T> h(scratch, m, hidden);
-      auto* streams = scratch.take<Stream>(m);
-      const T* x = given ? unit_values(rows_as<T>(given, name, begin, m, scratch), begin, m, given,
-                                       name, coding_, scratch)
-                         : nullptr;
-      for (std::size_t r = 0; r < m; ++r) {
-        streams[r] = Stream(seed, options.first_index + begin + r);
-        if (x != nullptr) {
-          std::copy_n(x + r * inputs, inputs, v[r]);
-        } else {
-          std::fill_n(v[r], inputs, 0);
-          draw(v[r], v[r], inputs, streams[r]);
-        }
-      }
-      for (std::size_t step = 0; step < options.n_steps; ++step) {
-        if (step % 16 == 15 || inputs * hidden > 100000) poll();
-        layers_.up(v, m, h);
-        for (std::size_t r = 0; r < m; ++r) draw(h[r], h[r], hidden, streams[r]);
-        reverse ? reverse->up(h, m, v) : layers_.down(h, m, v);
-        for (std::size_t r = 0; r < m; ++r) draw(v[r], v[r], inputs, streams[r]);
-      }
-      const int off = off_value(coding_);
-      for (std::size_t r = 0; r < m; ++r) {
-        std::transform(v[r], v[r] + inputs, &result.values<std::int8_t>()[(begin + r) * inputs],
-                       [=](T on) { return off + (1 - off) * static_cast<int>(on); });
-      }
-    });
-    return result;
   }
 
   RBMOptions options_;
