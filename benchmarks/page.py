@@ -62,6 +62,11 @@ def target_table(rows: list[Row]) -> str:
     return table(["Work", "widrow", "Fastest peer", "Target", "Other peers"], map(cells, rows))
 
 
+def thread_gain(row: Row, paired: dict[tuple[str, str], Row]) -> float | None:
+    other = paired.get((row["name"], row["variant"]))
+    return other and row["ours"]["Python"] / other["ours"]["Python"]
+
+
 def survey_table(rows: list[Row], paired: dict[tuple[str, str], Row]) -> str:
     operations = defaultdict(list)
     for row in rows:
@@ -70,11 +75,7 @@ def survey_table(rows: list[Row], paired: dict[tuple[str, str], Row]) -> str:
     def cells(name: str) -> list[str]:
         own = operations[name]
         large = [row for row in own if row["variant"].startswith("large")]
-        gains = [
-            row["ours"]["Python"] / paired[name, row["variant"]]["ours"]["Python"]
-            for row in large
-            if (name, row["variant"]) in paired
-        ]
+        gains = [gain for row in large if (gain := thread_gain(row, paired))]
         by_size = (
             " / ".join(
                 times(row["ratio"])[:-1] + "†" * bool(row["disagrees"])
@@ -84,12 +85,42 @@ def survey_table(rows: list[Row], paired: dict[tuple[str, str], Row]) -> str:
             for size in SIZES
         )
         peers = ", ".join(sorted({fastest_peer(row) for row in own}))
+        tiny = own[0]
+        in_c = (
+            times(min(tiny["peers"].values()) / tiny["ours"]["C"])[:-1]
+            if "C" in tiny["ours"]
+            else ""
+        )
         memory = f"{max(row['memory'] for row in own) / 1e6:.0f}"
-        return [name, peers, *by_size, f"{statistics.median(gains):.1f}" if gains else "", memory]
+        gain = f"{statistics.median(gains):.1f}" if gains else ""
+        return [name, peers, in_c, *by_size, gain, memory]
 
     worst_first = sorted(operations, key=lambda name: min(row["ratio"] for row in operations[name]))
-    header = ["Operation", "Fastest peer", "Tiny", "Middling", "Large", "2 threads", "Peak MB"]
+    header = [
+        "Operation",
+        "Fastest peer",
+        "Tiny, from C",
+        "Tiny",
+        "Middling",
+        "Large",
+        "2 threads",
+        "Peak MB",
+    ]
     return table(header, map(cells, worst_first))
+
+
+def tally_table(rows: list[Row], paired: dict[tuple[str, str], Row]) -> str:
+    def cells(size: str) -> list[str]:
+        own = [row for row in rows if row["variant"].startswith(size)]
+        ratios = [row["ratio"] for row in own]
+        gains = [gain for row in own if (gain := thread_gain(row, paired))]
+        counts = (len(own), sum(r >= 2 for r in ratios), sum(r < 1 for r in ratios))
+        threaded = (len(gains), sum(g >= 1.7 for g in gains), sum(g < 0.85 for g in gains))
+        return [size, times(statistics.median(ratios)), *map(str, (*counts, *threaded))]
+
+    header = ["Size", "Median ratio", "Races", f"2{TIMES} or more", "Slower than the peer"]
+    header += ["Timed on 2 threads", f"Gain 1.7{TIMES} or more", "Lose 15% or more"]
+    return table(header, map(cells, SIZES))
 
 
 def chart(rows: list[Row], path: Path) -> None:
@@ -114,9 +145,11 @@ def main(path: str) -> None:
     single = [row for row in rows if row["threads"] == 1]
     paired = {(row["name"], row["variant"]): row for row in rows if row["threads"] == 2}
     targets = [row for row in single if row["target"]]
+    survey = [row for row in single if not row["target"]]
     tables = {
         "targets": target_table(targets),
-        "survey": survey_table([row for row in single if not row["target"]], paired),
+        "tally": tally_table(survey, paired),
+        "survey": survey_table(survey, paired),
     }
     page = DOCS / "performance.md"
     marked = re.compile(r"<!-- (\w+) -->.*?<!-- end -->", re.DOTALL)
