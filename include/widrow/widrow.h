@@ -72,7 +72,8 @@ WIDROW_API widrow_status widrow_warnings(const widrow_model* model, const char**
 
 /* ---- Callbacks run on the calling thread. NULL removes one. Set them while the model is idle. */
 
-/* Asked about 20 times a second in a long call. Nonzero ends it with WIDROW_INTERRUPTED. */
+/* Asked about 20 times a second in a long call. Nonzero ends it with WIDROW_INTERRUPTED.
+ * Saving never asks, so a model that was stopped can still be saved. */
 typedef int (*widrow_stop_callback)(void* context);
 /* Called after each epoch, with the model readable. Nonzero ends the run with WIDROW_OK. */
 typedef int (*widrow_epoch_callback)(void* context, size_t epoch, double error, double rate);
