@@ -73,13 +73,14 @@ UNTIDY = {
     ],
     ids=repr,
 )
-def test_defaults_score_as_on_tidy_data(model, rng):
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_defaults_score_as_on_tidy_data(model, dtype, rng):
     X = rng.normal(size=(400, 4))
     y = X @ [1, -2, 1.5, 1] + 0.3 * np.sin(2 * X[:, 1])
     classifier = type(model).__name__.endswith("Classifier")
 
     def score(X, targets):
-        targets = np.digitize(y, [-1, 1]) if classifier else targets
+        X, targets = X.astype(dtype), np.digitize(y, [-1, 1]) if classifier else targets
         model.set_params(random_state=0).fit(X[:200], targets[:200])
         return model.score(X[200:], targets[200:])
 
@@ -90,9 +91,10 @@ def test_defaults_score_as_on_tidy_data(model, rng):
 
 
 @pytest.mark.parametrize("cls", [wr.LinearAssociator, wr.MLPRegressor, wr.RBFNetwork])
-def test_targets_that_float32_would_flatten_are_refused(cls):
-    with pytest.raises(ValueError, match="pass X as float64"):
-        cls().fit(X.astype("f4"), LABELS + 1e9)
+def test_targets_that_float32_would_flatten_make_a_float64_model(cls):
+    model = cls(random_state=0).fit(X.astype("f4"), LABELS + 1e9)
+    assert snapshot(model) == snapshot(cls(random_state=0).fit(X.astype("f8"), LABELS + 1e9))
+    assert model.dtype_ == np.float64
     assert_finite(cls(random_state=0).fit(X.astype("f4"), np.r_[0.1 * 3, [0.3] * 5]))
 
 

@@ -1,5 +1,6 @@
 // Model: creation, options and training.
 #include "api/state.hpp"
+#include "models/common/precision.hpp"
 
 namespace widrow {
 namespace {
@@ -78,19 +79,25 @@ std::unique_ptr<Impl> Model::State::make(DType dtype) const {
 }
 
 void Model::State::restart(const View& first, FunctionRef<void()> fill) {
-  const DType dtype = first && first.dtype() == DType::f32 ? DType::f32 : DType::f64;
-  std::unique_ptr<Impl> other = make(dtype);
-  other->report.seed = contents.random_state ? *contents.random_state : fresh_seed();
-  impl.swap(other);
-  const DType old_dtype = std::exchange(contents.dtype, dtype);
-  try {
-    fill();
-  } catch (...) {
-    if (!impl->fitted) {
-      impl.swap(other);
-      contents.dtype = old_dtype;
+  const auto start = [&](DType dtype) {
+    std::unique_ptr<Impl> other = make(dtype);
+    other->report.seed = contents.random_state ? *contents.random_state : fresh_seed();
+    impl.swap(other);
+    const DType old_dtype = std::exchange(contents.dtype, dtype);
+    try {
+      fill();
+    } catch (...) {
+      if (!impl->fitted) {
+        impl.swap(other);
+        contents.dtype = old_dtype;
+      }
+      throw;
     }
-    throw;
+  };
+  try {
+    start(first && first.dtype() == DType::f32 ? DType::f32 : DType::f64);
+  } catch (const NeedsFloat64&) {
+    start(DType::f64);
   }
 }
 

@@ -2,10 +2,13 @@
 
 #include <cmath>
 
+#include "models/common/precision.hpp"
+#include "support/polled.hpp"
+
 namespace widrow::detail {
 namespace {
 
-/// Refuses targets whose variation float32 rounds away, such as timestamps: no fit could find it.
+/// Float32 rounds away the variation of some targets, such as timestamps: no fit could find it.
 void expect_resolved(const View& y, const float* rounded) {
   constexpr double most_lost = 1e-3;  // of the variance
   Scratch scratch;
@@ -16,7 +19,8 @@ void expect_resolved(const View& y, const float* rounded) {
     double shift = 0, squares = 0, lost = 0;
   };
   Buffer<Sums> columns(width);
-  for (std::size_t i = 0; i < y.rows() * width; i += width) {
+  for_polled(y.rows(), width, [&](std::size_t row) {
+    const std::size_t i = row * width;
     for (std::size_t j = 0; j < width; ++j) {
       const double shift = exact[i + j] - exact[j];
       // The rounding that all rows share only moves the mean.
@@ -24,15 +28,13 @@ void expect_resolved(const View& y, const float* rounded) {
       columns[j] = {columns[j].shift + shift, columns[j].squares + shift * shift,
                     columns[j].lost + error * error};
     }
-  }
+  });
   for (std::size_t j = 0; j < width; ++j) {
     const auto [shift, squares, lost] = columns[j];
     const double deviation = std::sqrt(squares / rows - shift * shift / rows / rows);
     // A spread within float64's own rounding is a constant.
     if (deviation > 1e-14 * std::abs(exact[j]) && lost / rows > most_lost * deviation * deviation) {
-      refuse("column ", j, " of y varies by ", deviation, " about ", exact[j],
-             ", too finely for the float32 model that a float32 X makes; pass X as float64, or "
-             "subtract the mean of y");
+      throw NeedsFloat64();
     }
   }
 }
