@@ -46,6 +46,18 @@ Stream::Stream(std::uint64_t seed, std::uint64_t index) {
   }
 }
 
+void Stream::permutation(std::span<std::uint32_t> order) {
+  Stream local = *this;  // in registers, which the stores to `order` cannot alias
+  if (!order.empty()) order[0] = 0;
+  for (std::uint32_t i = 1; i < order.size(); ++i) {
+    if (i % 262144 == 0) poll();
+    const std::uint32_t j = local.below(i + 1);
+    order[i] = i;
+    std::swap(order[i], order[j]);
+  }
+  *this = local;
+}
+
 double Stream::normal() {
   for (;;) {
     const double u = 2 * uniform() - 1;

@@ -43,15 +43,8 @@ struct Stream {
   /// Standard normal, by Marsaglia's polar method; the second value is dropped.
   double normal();
 
-  /// Fills `order` with a random permutation of 0 ... size - 1.
-  void permutation(std::span<std::uint32_t> order) {
-    if (!order.empty()) order[0] = 0;
-    for (std::uint32_t i = 1; i < order.size(); ++i) {
-      const std::uint32_t j = below(i + 1);
-      order[i] = i;
-      std::swap(order[i], order[j]);
-    }
-  }
+  /// Fills `order` with a random permutation of 0 ... size - 1. It polls.
+  void permutation(std::span<std::uint32_t> order);
 };
 
 }  // namespace widrow::detail
