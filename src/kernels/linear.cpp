@@ -6,36 +6,36 @@
 namespace widrow::kernels {
 namespace {
 
-/// `tile` patterns at a time against `most` units. Returns the number of rows done.
+/// `tile` patterns at a time against `most` units, from `row` on. Returns the first row not done.
 template <size_t tile, size_t most, class T>
-WIDROW_INLINE size_t tiled_sums(const Units<const T> u, const T* x, T* out, size_t rows) {
-  size_t done = 0;
-  for (; done + tile <= rows; done += tile, x += tile * u.inputs, out += tile * u.outputs) {
-    for (size_t j = 0; j < u.outputs; j += most) {
-      const T* w = u.weights + j * u.stride;
-      const T* ahead = x + lesser(tile + lesser(j / most, tile - 1), rows - done - 1) * u.inputs;
-      with_constant<most>(
-          lesser(most, u.outputs - j), [&](auto count) __attribute__((always_inline)) {
-            dots<count.value, tile>(w, u.stride, x, u.inputs, u.inputs, ahead,
-                                    [&](size_t r, size_t s, T sum) {
-                                      out[s * u.outputs + j + r] = sum + w[r * u.stride + u.inputs];
-                                    });
-          });
+WIDROW_FLAT size_t tiled_sums(const Units<const T> u, const Patterns<T> p, size_t row, T* out,
+                              T* work) {
+  // Rows that many units read are worth aligning.
+  const bool staged = p.offset != nullptr || u.outputs > 2 * most;
+  const size_t n = staged ? whole_lines<T>(u.inputs) : u.inputs;
+  for (; row + tile <= p.rows; row += tile) {
+    const T* x = p.x + row * u.inputs;
+    for (size_t s = 0; staged && s < tile; ++s) {
+      stage(x + s * u.inputs, p.offset, p.factor, u.inputs, work + s * n);
     }
+    activate<tile, most>(u, staged ? work : x, n, x + tile * u.inputs, out + row * u.outputs);
   }
-  return done;
+  return row;
 }
 
 template <class T>
-void sums(const Units<const T>& u, const T* x, T* out, size_t rows) {
+void sums(const Units<const T>& u, const Patterns<T>& p, T* out, T* work) {
   constexpr size_t tile = lesser<size_t>(4, registers / 4 / PartialSums<T>::count);
-  size_t row = u.outputs == 1 ? tiled_sums<lesser<size_t>(4, most_dots<T>), 1>(u, x, out, rows)
-                              : tiled_sums<tile, 3>(u, x, out, rows);
-  for (; row < rows; ++row) activate(u, x + row * u.inputs, x, out + row * u.outputs);
+  size_t row = 0;
+  if (p.rows > 1) {
+    row = u.outputs == 1 ? tiled_sums<lesser<size_t>(4, most_dots<T>), 1>(u, p, 0, out, work)
+                         : tiled_sums<tile, 3>(u, p, 0, out, work);
+  }
+  if (row < p.rows) tiled_sums<1, most_dots<T>>(u, p, row, out, work);
 }
 
 template <class T>
-void learn_units(const Units<T>& u, const Sequence<T>& lesson, T* squares, T* work) {
+WIDROW_FLAT void learn_units(const Units<T>& u, const Sequence<T>& lesson, T* squares, T* work) {
   present(u, lesson, work, [&](size_t, const T* x, const T* y, T weight, const T* sum) {
     const Stimulus<T> stimulus(x, u.inputs, lesson.bias);
     for (size_t j = 0; j < u.outputs; ++j) {

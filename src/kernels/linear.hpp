@@ -6,14 +6,22 @@
 
 namespace widrow::kernels {
 
-/// Unit j has its weights at weights + j * stride, and its bias right after them. Its sum is the
-/// dot product in PartialSums' order, plus the bias.
+/// Unit j has its weights at weights + j * stride, then its bias, then zeros to the end of a cache
+/// line. Its sum is the dot product in PartialSums' order, plus the bias.
 template <class T>
 struct Units {
   T* weights;
   std::size_t inputs;
   std::size_t outputs;
   std::size_t stride;
+};
+
+template <class T>
+struct Patterns {
+  const T* x;  ///< (rows, inputs)
+  std::size_t rows;
+  const T* offset = nullptr;  ///< With `factor`, as in Dense::standardize; null to take x as it is.
+  const T* factor = nullptr;
 };
 
 /// Rows order[0], ..., order[count - 1] of the training data, to be presented in turn.
@@ -47,9 +55,10 @@ struct Linear {
   /// The widest strip of outputs that `learn_blocks` works on.
   static constexpr std::size_t strip = 256 / sizeof(T);
 
-  /// out (rows, outputs) for x (rows, inputs).
-  void (*sums)(const Units<const T>& units, const T* x, T* out, std::size_t rows);
-  /// Adds each output's weighted squared errors to `squares`. `work` holds inputs + outputs.
+  /// out (rows, outputs). `work` holds four rows of units; it may be null for one output and no
+  /// offsets.
+  void (*sums)(const Units<const T>& units, const Patterns<T>& patterns, T* out, T* work);
+  /// Adds each output's weighted squared errors to `squares`. `work` holds stride + outputs.
   void (*learn_units)(const Units<T>& units, const Sequence<T>& lesson, T* squares, T* work);
   /// The same for `outputs` columns of w (inputs, ...), whose rows are padded to cache lines, as
   /// is `squares`. `work` holds (inputs + size) strip + outputs.

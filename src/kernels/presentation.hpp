@@ -1,6 +1,8 @@
 // Presents patterns to a layer of Units. For kernel sources only.
 #pragma once
 
+#include <utility>
+
 #include "kernels/linear.hpp"
 #include "kernels/simd.hpp"
 
@@ -11,47 +13,111 @@ namespace {
 template <class T>
 constexpr size_t most_dots = lesser<size_t>(8, registers * 3 / 4 / PartialSums<T>::count);
 
-/// emit(r, s, the dot product of row r of `a` and row s of `b`) for `rows` and `others` of them.
-/// Meanwhile it fetches `n` elements at `ahead` into the cache.
-template <size_t rows, size_t others, class T, class Emit>
-WIDROW_INLINE void dots(const T* a, size_t a_row, const T* b, size_t b_row, size_t n,
-                        const T* ahead, const Emit& emit) {
-  PartialSums<T> sums[rows][others];
+/// One level of PartialSums' tree for two vectors at once: lanes `half` apart are added, those of
+/// `a` into the lower lane of each such pair and those of `b` into the upper.
+template <size_t half, class T, size_t... lane>
+WIDROW_INLINE Vec<T> fold_pair(Vec<T> a, Vec<T> b, std::index_sequence<lane...> /*lanes*/) {
+  constexpr size_t n = lanes<T>;
+  return __builtin_shufflevector(a.data, b.data, (lane & half ? n + lane : lane)...) +
+         __builtin_shufflevector(a.data, b.data, (lane & half ? n + lane - half : lane + half)...);
+}
+
+/// Lane k gets the total of v[k], for `count` vectors, which it overwrites.
+template <size_t count, class T, size_t half = lanes<T> / 2>
+WIDROW_INLINE Vec<T> totals(Vec<T>* v) {
+  constexpr size_t left = lesser(half, count);
+  WIDROW_UNROLL
+  for (size_t k = 0; k < left; ++k) {
+    v[k] = fold_pair<half, T>(v[k], v[k + half < count ? k + half : k],
+                              std::make_index_sequence<lanes<T>>{});
+  }
+  if constexpr (half > 1) return totals<left, T, half / 2>(v);
+  return v[0];
+}
+
+/// The sums of `count` units from `first`, for `patterns` rows of x (patterns, n), into rows of
+/// `out`. Each row of x may go on with zeros up to `n`. Meanwhile it fetches `n` elements at
+/// `ahead`.
+template <size_t count, size_t patterns, class W, class T>
+WIDROW_INLINE void unit_sums(const Units<W>& u, size_t first, const T* x, size_t n, const T* ahead,
+                             T* out) {
+  constexpr size_t size = count * patterns;
+  constexpr size_t parts = PartialSums<T>::count;
+  const T* w = u.weights + first * u.stride;
+  Vec<T> sums[parts][size];
+  WIDROW_UNROLL
+  for (size_t k = 0; k < parts * size; ++k) sums[k / size][k % size] = Vec<T>(0);
   for_lines<T>(n, [&](size_t i, size_t k, auto part) __attribute__((always_inline)) {
     if (k == 0) __builtin_prefetch(ahead + i);
-    Vec<T> values[others];
+    Vec<T> values[patterns];
     WIDROW_UNROLL
-    for (size_t s = 0; s < others; ++s) values[s] = part.load(b + s * b_row + i);
+    for (size_t s = 0; s < patterns; ++s) values[s] = part.load(x + s * n + i);
     WIDROW_UNROLL
-    for (size_t r = 0; r < rows; ++r) {
-      const Vec<T> value = part.load(a + r * a_row + i);
+    for (size_t r = 0; r < count; ++r) {
+      // Beyond the inputs, the bias and the padding meet zeros.
+      const bool whole = std::is_same_v<decltype(part), AllLanes<T>>;
+      const Vec<T> weights =
+          load(w + r * u.stride + (whole ? i : n / line<T> * line<T> + k * lanes<T>));
       WIDROW_UNROLL
-      for (size_t s = 0; s < others; ++s) {
-        sums[r][s].parts[k] = fused(value, values[s], sums[r][s].parts[k]);
+      for (size_t s = 0; s < patterns; ++s) {
+        sums[k][s * count + r] = fused(weights, values[s], sums[k][s * count + r]);
       }
     }
   });
   WIDROW_UNROLL
-  for (size_t r = 0; r < rows; ++r) {
+  for (size_t half = parts / 2; half > 0; half /= 2) {
     WIDROW_UNROLL
-    for (size_t s = 0; s < others; ++s) emit(r, s, sums[r][s].total());
+    for (size_t k = 0; k < half * size; ++k)
+      sums[k / size][k % size] += sums[half + k / size][k % size];
+  }
+  T total[size + lanes<T>];
+  constexpr size_t filled = size / lanes<T> * lanes<T>;
+  WIDROW_UNROLL
+  for (size_t k = 0; k != filled; k += lanes<T>) store(total + k, totals<lanes<T>, T>(sums[0] + k));
+  if constexpr (filled < size) store(total + filled, totals<size - filled, T>(sums[0] + filled));
+  WIDROW_UNROLL
+  for (size_t k = 0; k < size; ++k) {
+    out[k / count * u.outputs + first + k % count] = total[k] + w[k % count * u.stride + u.inputs];
   }
 }
 
-/// Every unit's sum for one pattern.
-template <class W, class T>
-WIDROW_INLINE void activate(const Units<W>& u, const T* x, const T* ahead, T* out) {
-  for (size_t j = 0; j < u.outputs;) {
+/// Every unit's sums for `patterns` rows, at most `most` units at a time. Each such tile fetches
+/// a further row at `ahead`, until `patterns` are on their way.
+template <size_t patterns, size_t most, class W, class T>
+WIDROW_INLINE void activate(const Units<W>& u, const T* x, size_t n, const T* ahead, T* out) {
+  for (size_t j = 0, tile = 0; j < u.outputs; ++tile) {
     const size_t left = u.outputs - j;
-    const size_t count = left <= most_dots<T> ? left : lesser(most_dots<T>, (left + 1) / 2);
-    const T* w = u.weights + j * u.stride;
-    with_constant<most_dots<T>>(count, [&](auto rows) __attribute__((always_inline)) {
-      dots<rows.value, 1>(w, u.stride, x, 0, u.inputs, ahead, [&](size_t r, size_t /*s*/, T sum) {
-        out[j + r] = sum + w[r * u.stride + u.inputs];
-      });
+    const size_t count = left <= most ? left : lesser(most, (left + 1) / 2);
+    with_constant<most>(count, [&](auto units) __attribute__((always_inline)) {
+      unit_sums<units.value, patterns>(u, j, x, n, ahead + lesser(tile, patterns - 1) * u.inputs,
+                                       out);
     });
     j += count;
   }
+}
+
+/// (x - offset) factor, or x itself if `offset` is null, followed by zeros to the end of a line.
+template <class T>
+WIDROW_INLINE void stage(const T* x, const T* offset, const T* factor, size_t n, T* to) {
+  const auto copy = [&](const auto& value) __attribute__((always_inline)) {
+    size_t at = 0;
+    for_lines<T>(n, [&](size_t i, size_t /*k*/, auto part) __attribute__((always_inline)) {
+      store(to + at, value(i, part));
+      at += lanes<T>;
+    });
+  };
+  if (offset == nullptr) {
+    return copy([&](size_t i, auto part)
+                    __attribute__((always_inline)) { return part.load(x + i); });
+  }
+  copy([&](size_t i, auto part) __attribute__((always_inline)) {
+    return (part.load(x + i) - part.load(offset + i)) * part.load(factor + i);
+  });
+}
+
+template <class T>
+WIDROW_INLINE size_t whole_lines(size_t n) {
+  return (n + line<T> - 1) / line<T> * line<T>;
 }
 
 /// A pattern and the bias's input, to be added to units. It moves whole vectors of their padded
@@ -83,7 +149,7 @@ class Stimulus {
 };
 
 /// Calls `respond(t, x, y, weight, sums)` for each pattern of the lesson, with the sums of the
-/// weights as they then stand. `work` holds inputs + outputs.
+/// weights as they then stand. `work` holds the inputs in whole lines, and the outputs.
 template <class T, class Respond>
 WIDROW_INLINE void present(const Units<T>& units, const Sequence<T>& lesson, T* work,
                            const Respond& respond) {
@@ -91,7 +157,9 @@ WIDROW_INLINE void present(const Units<T>& units, const Sequence<T>& lesson, T* 
   const Sequence<T> l = lesson;
   // Short rows are dealt with in less time than memory takes to answer.
   const size_t lead = u.inputs * sizeof(T) > 1024 ? 2 : 8;
-  T* const sums = work + u.inputs;
+  const bool staged = l.offset != nullptr;
+  const size_t n = staged ? whole_lines<T>(u.inputs) : u.inputs;
+  T* const sums = work + n;
   for (size_t t = 0; t < l.count; ++t) {
     const size_t row = l.order[t];
     const size_t later = l.order[lesser(t + lead, l.count - 1)];
@@ -100,14 +168,11 @@ WIDROW_INLINE void present(const Units<T>& units, const Sequence<T>& lesson, T* 
     __builtin_prefetch(l.y + later * l.y_row);
     __builtin_prefetch(l.y + later * l.y_row + u.outputs - 1);
     const T* x = l.x + row * u.inputs;
-    if (l.offset != nullptr) {
-      for_vectors<T>(u.inputs, [&](size_t i, auto part) {
-        part.store(work + i,
-                   (part.load(x + i) - part.load(l.offset + i)) * part.load(l.factor + i));
-      });
+    if (staged) {
+      stage(x, l.offset, l.factor, u.inputs, work);
       x = work;
     }
-    activate(u, x, ahead, sums);
+    activate<1, most_dots<T>>(u, x, n, ahead, sums);
     respond(t, x, l.y + row * l.y_row, l.weights != nullptr ? l.weights[row] : T(1), sums);
   }
 }

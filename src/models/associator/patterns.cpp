@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "models/linalg/lanczos.hpp"
-#include "support/threads.hpp"
+#include "support/polled.hpp"
 
 namespace widrow::detail {
 
@@ -28,7 +28,8 @@ template <class T>
 double sum_of_squares(const T* values, std::size_t rows, std::size_t columns, const T* weights) {
   const std::size_t step = weights != nullptr ? 1 : 1 + 4096 / columns;
   double sum = 0;
-  for (std::size_t i = 0; i < rows; i += step) {
+  for_polled((rows + step - 1) / step, step * columns, [&](std::size_t k) {
+    const std::size_t i = k * step;
     const T* part = values + i * columns;
     const std::size_t size = std::min(step, rows - i) * columns;
     double squares = dense<T>().dot(part, part, size);
@@ -37,7 +38,7 @@ double sum_of_squares(const T* values, std::size_t rows, std::size_t columns, co
           std::accumulate(part, part + size, 0.0, [](double s, double v) { return s + v * v; });
     }
     sum += squares * (weights != nullptr ? weights[i] : 1);
-  }
+  });
   return sum;
 }
 
@@ -81,25 +82,25 @@ double largest_correlation(const Examples<T>& data, const Scaler<T>& scaler, boo
   const std::size_t blocks = (data.rows + block - 1) / block;
   const std::size_t parts = std::clamp<std::size_t>(data.rows * n / 100'000, 1, 16);
   const std::size_t stride = padded<T>(n + 1);
-  T* unit = outer.take<T>(n + 1);
+  T* unit = outer.take<T>(stride);
   T* sums = outer.take<T>(parts * stride);
   const auto add_part = [&](std::size_t part) {
     T* sum = sums + part * stride;
     std::fill_n(sum, n + 1, T(0));
     for (std::size_t b = blocks * part / parts; b < blocks * (part + 1) / parts; ++b) {
-      if (b % 256 == 255) poll();
+      if (b % 256 == 255 || n > 65536) poll();
       const std::size_t count = std::min(block, data.rows - b * block);
       Scratch scratch;
       const T* x = scaler.apply(data.x + b * block * n, count, scratch);
       T* along = scratch.take<T>(count);
-      kernels::use<kernels::Linear<T>>().sums({unit, n, 1, 0}, x, along, count);
+      kernels::use<kernels::Linear<T>>().sums({unit, n, 1, stride}, {x, count}, along, nullptr);
       for (std::size_t i = 0; i < count; ++i) sum[n] += along[i] *= weight(b * block + i);
       multiply<T>({1, n, count, {along, 0}, {x, n}, sum, 0, sum, 0});
     }
   };
   const std::size_t order = n + (bias ? 1 : 0);
   return largest_eigenvalue(order, tolerance, [&](double* v) {
-    unit[n] = 0;
+    std::fill(unit + n, unit + stride, T(0));
     std::copy_n(v, order, unit);
     parallel_for(parts, 10 * static_cast<double>(data.rows * n), add_part);
     std::fill_n(v, order, 0.0);

@@ -7,14 +7,13 @@
 
 #include "models/common/supervised.hpp"
 #include "models/linalg/linear_map.hpp"
-#include "support/threads.hpp"
+#include "support/polled.hpp"
 
 namespace widrow::detail {
 
 template <class T>
 double total_weight(const Examples<T>& data) {
-  return data.weights ? std::accumulate(data.weights, data.weights + data.rows, 0.0)
-                      : static_cast<double>(data.rows);
+  return data.weights ? sum_polled(data.weights, data.rows) : static_cast<double>(data.rows);
 }
 
 template <class T>
@@ -47,7 +46,7 @@ void teach_units(const kernels::Units<T>& all, const kernels::Sequence<T>& lesso
                     const kernels::Units<T> units{all.weights + first * all.stride, all.inputs,
                                                   last - first, all.stride};
                     Scratch scratch;
-                    T* memory = scratch.take<T>(all.inputs + all.outputs);
+                    T* memory = scratch.take<T>(all.stride + all.outputs);
                     kernels::Sequence<T> part = lesson;
                     part.y += first;
                     for (std::size_t t = 0; t < lesson.count; t += part_rows) {

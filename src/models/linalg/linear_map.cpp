@@ -62,11 +62,14 @@ LinearMap<T> LinearMap<T>::from(const Inputs& arrays, bool units) {
 template <class T>
 void LinearMap<T>::apply(const T* x, T* y, std::size_t rows) const {
   Scratch scratch;
-  x = scaler.apply(x, rows, scratch);
   if (as_units_) {
-    kernels::use<kernels::Linear<T>>().sums({matrix.data(), inputs_, outputs_, matrix.stride()}, x,
-                                            y, rows);
+    const kernels::Patterns<T> patterns{scaler.limited(x, rows, scratch), rows,
+                                        scaler ? scaler.offset().data() : nullptr,
+                                        scaler.factor().data()};
+    kernels::use<kernels::Linear<T>>().sums({matrix.data(), inputs_, outputs_, matrix.stride()},
+                                            patterns, y, scratch.take<T>(4 * matrix.stride()));
   } else {
+    x = scaler.apply(x, rows, scratch);
     multiply<T>({.m = rows,
                  .n = outputs_,
                  .k = inputs_,

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "support/threads.hpp"
+#include "support/polled.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -46,10 +46,9 @@ std::span<std::uint32_t> distinct_examples(Examples<T>& data, Scratch& scratch) 
                     }
                   });
   const auto for_rows = [&](const auto& body) {
-    for (std::uint32_t row = 0; row < data.rows; ++row) {
-      if (row % 65536 == 65535) poll();
-      if (weight(row) > 0) body(row, std::uint64_t{keys[row]} >> shift);
-    }
+    for_polled(data.rows, 4, [&](std::size_t row) {
+      if (weight(row) > 0) body(static_cast<std::uint32_t>(row), std::uint64_t{keys[row]} >> shift);
+    });
   };
   std::fill_n(ends, buckets + 1, 0);
   for_rows([&](std::uint32_t /*row*/, std::size_t bucket) { ++ends[bucket + 1]; });
@@ -84,10 +83,10 @@ std::span<std::uint32_t> distinct_examples(Examples<T>& data, Scratch& scratch) 
       totals[count - 1] += weight(sorted[at].row);
     }
   }
-  const double mean = std::accumulate(totals, totals + count, 0.0) / static_cast<double>(count);
+  const double mean = sum_polled(totals, count) / static_cast<double>(count);
   T* weights = scratch.take<T>(data.rows);
-  std::fill_n(weights, data.rows, T(0));
-  for (std::size_t i = 0; i < count; ++i) weights[rows[i]] = static_cast<T>(totals[i] / mean);
+  for_polled(data.rows, 1, [&](std::size_t row) { weights[row] = 0; });
+  for_polled(count, 1, [&](std::size_t i) { weights[rows[i]] = static_cast<T>(totals[i] / mean); });
   data.weights = weights;
   return {rows, count};
 }

@@ -45,8 +45,10 @@ std::optional<Coding> target_coding(const Examples<T>& data, std::optional<Codin
   if (first_off == end) return known;
   const Coding coding = known.value_or(*first_off == -1 ? Coding::bipolar : Coding::binary);
   const auto off = static_cast<T>(off_value(coding));
-  const T* bad =
-      std::find_if(first_off, end, [=](T value) { return (value != 1) & (value != off); });
+  const T* bad = end;
+  for_polled(end - first_off, 1, [&](std::size_t i) {
+    if ((first_off[i] != 1) & (first_off[i] != off)) bad = std::min(bad, first_off + i);
+  });
   if (bad == end) return coding;
   const View y(data.y, data.flat ? Shape{data.rows} : Shape{data.rows, data.outputs});
   refuse(position(y, "y", bad - data.y), " is ", *bad, ", but these targets are coded ",
@@ -120,7 +122,7 @@ class PerceptronImpl : public Supervised<T> {
   }
 
   [[nodiscard]] double row_work() const override { return static_cast<double>(map_.matrix.size()); }
-  [[nodiscard]] bool linear() const override { return !(classifier && map_.scaler); }
+  [[nodiscard]] bool linear() const override { return map_.scaler.low().empty(); }
 
   [[nodiscard]] Results call(std::string_view operation, const Inputs& arrays,
                              std::string_view arguments) const override {
@@ -175,9 +177,10 @@ class PerceptronImpl : public Supervised<T> {
   static std::span<std::uint32_t> weighty_rows(const Examples<T>& data, Scratch& scratch) {
     auto* rows = scratch.take<std::uint32_t>(data.rows);
     std::size_t count = 0;
-    for (std::uint32_t row = 0; row < data.rows; ++row) {
-      if (data.weights == nullptr || data.weights[row] > 0) rows[count++] = row;
-    }
+    for_polled(data.rows, 1, [&](std::size_t row) {
+      if (data.weights == nullptr || data.weights[row] > 0)
+        rows[count++] = static_cast<std::uint32_t>(row);
+    });
     return {rows, count};
   }
 
@@ -233,11 +236,12 @@ class PerceptronImpl : public Supervised<T> {
   Epoch epoch(const Call& call) {
     Matrix<T>& latest = variant() == plain ? map_.matrix : latest_;
     const std::size_t size = latest.size();
-    std::copy_n(latest.data(), size, call.weights);
+    copy_polled(latest.data(), size, call.weights);
     if (call.delays != nullptr) std::fill_n(call.delays, size, T(0));
     Stream stream = stream_;
     next_order(call.order, options_.shuffle, stream);
-    for (std::uint32_t& row : call.order) row = call.rows[row];
+    for_polled(call.order.size(), 1,
+               [&](std::size_t t) { call.order[t] = call.rows[call.order[t]]; });
 
     const double rate = rate_at(options_.learning_rate, this->report.epochs, 1);
     const double error = pass(call, call.weights, call.order, rate, options_.margin);

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/linear.hpp"
 #include "models/rbf/centers.hpp"
 #include "support/threads.hpp"
 
@@ -26,7 +27,8 @@ class Remainders {
   Remainders(const Greedy& greedy, const Points& points, std::size_t candidates)
       : columns_(Matrix<double>::aligned(candidates, points.size())),
         overlaps_(candidates, points.y.columns()),
-        candidates_(candidates) {
+        candidates_(candidates),
+        probe_(padded<double>(columns_.stride() + 1)) {
     const Buffer<double> roots = roots_of(points.weights);
     HiddenLayer<double> hidden(points.z, greedy.kernel);
     hidden.set_widths({&greedy.sigma, 1});
@@ -62,15 +64,7 @@ class Remainders {
     Buffer<double> shares(residuals_.rows());
     for (std::size_t j = 0; j < shares.size(); ++j) shares[j] = remove(direction, residuals_[j]);
 
-    for_candidates([&](std::size_t l, const double* column) {
-      Candidate& candidate = candidates_[l];
-      if (candidate.gain == spent) return;
-      const double along = dot(column, direction);
-      candidate.squares -= along * along;
-      if (candidate.squares < stale * candidate.fresh) return refresh(l);
-      for (std::size_t j = 0; j < shares.size(); ++j) overlaps_[l][j] -= along * shares[j];
-      rate(l);
-    });
+    take_off_all(direction, shares);
     return best;
   }
 
@@ -102,6 +96,33 @@ class Remainders {
                     });
   }
 
+  /// Tells each candidate of a new direction, of which the targets had these `shares`.
+  void take_off_all(const double* direction, const Buffer<double>& shares) {
+    constexpr std::size_t group = 32;
+    const std::size_t pitch = columns_.stride();
+    std::copy_n(direction, columns_.columns(), probe_.data());
+    const std::size_t groups = (candidates_.size() + group - 1) / group;
+    parallel_for(groups, 8 * static_cast<double>(columns_.size()), [&](std::size_t task) {
+      // Each step starts from the end that the last one left in the cache.
+      const std::size_t first = (directions_.size() % 2 == 0 ? task : groups - 1 - task) * group;
+      const std::size_t count = std::min(group, candidates_.size() - first);
+      std::array<double, group> alongs{};
+      kernels::use<kernels::Linear<double>>().sums({probe_.data(), pitch, 1, probe_.size()},
+                                                   {columns_[first], count}, alongs.data(),
+                                                   nullptr);
+      for (std::size_t l = first; l < first + count; ++l) take_off(l, alongs[l - first], shares);
+    });
+  }
+
+  void take_off(std::size_t l, double along, const Buffer<double>& shares) {
+    Candidate& candidate = candidates_[l];
+    if (candidate.gain == spent) return;
+    candidate.squares -= along * along;
+    if (candidate.squares < stale * candidate.fresh) return refresh(l);
+    for (std::size_t j = 0; j < shares.size(); ++j) overlaps_[l][j] -= along * shares[j];
+    rate(l);
+  }
+
   void refresh(std::size_t l) {
     double* column = columns_[l];
     for (const double* direction : directions_) remove(direction, column);
@@ -123,6 +144,7 @@ class Remainders {
   Matrix<double> residuals_;
   Matrix<double> overlaps_;
   Buffer<Candidate> candidates_;
+  Buffer<double> probe_;                   ///< The newest direction, as a linear unit.
   std::vector<const double*> directions_;  ///< The chosen columns, made orthonormal in place.
 };
 

@@ -39,17 +39,13 @@ double longest_at_centers(const Network<T>& net) {
 template <class T>
 double squared_errors(const Network<T>* net, const Examples<T>& data) {
   Scratch scratch;
-  T* y = scratch.take<T>(data.rows * data.outputs);
-  if (net != nullptr) {
-    net->predict_all(data.x, y, data.rows);
-  } else {
-    std::fill_n(y, data.rows * data.outputs, 0);
-  }
+  T* y = net != nullptr ? scratch.take<T>(data.rows * data.outputs) : nullptr;
+  if (net != nullptr) net->predict_all(data.x, y, data.rows);
   double sum = 0;
-  for (std::size_t i = 0; i < data.rows * data.outputs; ++i) {
-    const double error = y[i] - data.y[i];
+  for_polled(data.rows * data.outputs, 1, [&](std::size_t i) {
+    const double error = (y != nullptr ? y[i] : 0) - data.y[i];
     sum += error * error * (data.weights != nullptr ? data.weights[i / data.outputs] : 1);
-  }
+  });
   return sum;
 }
 
@@ -80,7 +76,7 @@ auto Online<T>::present(const Network<T>& net, const Examples<T>& data,
   T* tail = y + height * outputs;
   T* shares = tail + height * outputs;
   T* h = scratch.take<T>(height * units);
-  T* squares = scratch.take<T>(2 * outputs + units);
+  T* squares = scratch.take<T>(2 * outputs + padded<T>(units + 1));
   auto* in_turn = scratch.take<std::uint32_t>(height);
   std::iota(in_turn, in_turn + height, 0U);
   Pass pass;
