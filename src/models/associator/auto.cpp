@@ -42,7 +42,7 @@ class AutoAssociatorImpl : public Supervised<T> {
     }
     if (!iterative() || rank == 0) return adopt(std::move(basis), {});
 
-    Buffer<T> z(x.rows() * rank);
+    Buffer<T> z = cleared<T>(x.rows() * rank);
     for_row_blocks<T>(x, "X", static_cast<double>(rank * x.columns()),
                       [&](const T* block, std::size_t first, std::size_t rows) {
                         Scratch scratch;
@@ -339,8 +339,30 @@ class AutoAssociatorImpl : public Supervised<T> {
     parallel_ranges(
         n, 96, static_cast<double>(n * (k + core_.matrix.size())),
         [&](std::size_t j, std::size_t end) { respond(memory, responses[j], end - j); });
-    multiply_parallel<T>(
-        {n, n, k, {u.data(), 1, u.stride()}, {responses.data(), 1, k}, w.data(), n});
+    const auto fill = [&](std::size_t first, std::size_t last, std::size_t columns) {
+      multiply_parallel<T>({last - first,
+                            columns,
+                            k,
+                            {u.data() + first, 1, u.stride()},
+                            {responses.data(), 1, k},
+                            &w[first * n],
+                            n});
+    };
+    if (iterative() && memory.gains.empty()) {
+      fill(0, n, n);
+      return result;
+    }
+    // A diagonal core makes the weights symmetric, so the lower triangle gives the upper.
+    const std::size_t band = n < 1024 ? 96 : 192;
+    const std::size_t bands = (n + band - 1) / band;
+    parallel_for(bands, static_cast<double>(n * n) * static_cast<double>(k), [&](std::size_t task) {
+      const std::size_t first = (bands - 1 - task) * band;  // the longest first
+      const std::size_t last = std::min(n, first + band);
+      fill(first, last, last);
+      for (std::size_t j = 0; j < first; j += 48) {
+        dense<T>().transpose(&w[first * n + j], n, last - first, 48, &w[j * n + first], n);
+      }
+    });
     return result;
   }
 

@@ -6,7 +6,7 @@
 #include "models/associator/spectrum.hpp"
 #include "models/common/checks.hpp"
 #include "models/linalg/least_squares.hpp"
-#include "support/threads.hpp"
+#include "support/polled.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -180,28 +180,31 @@ Array Basis<T>::complete(const View& x, const Known& known, Band band) const {
   const std::size_t n = units();
   Array result = Array::of<T>(x.shape());
   T* out = result.values<T>().data();
-  convert(x, out);
   // Neighbours with one mask share a factorisation.
   Buffer<std::size_t> starts;
-  for (std::size_t r = 0; r < x.rows(); ++r) {
-    if (r % 1024 == 1023) poll();
+  parallel_ranges(
+      x.rows(), 64, 8 * static_cast<double>(result.size()),
+      [&](std::size_t r, std::size_t end) { convert(slice_rows(x, r, end - r), out + r * n); });
+  for_polled(x.rows(), n, [&](std::size_t r) {
     const std::int8_t* mask = known.row(r);
     for (std::size_t j = 0; j < n; ++j) out[r * n + j] = mask[j] != 0 ? out[r * n + j] : 0;
     if (r == 0 || r - starts.back() == most_rows || !std::equal(mask, mask + n, known.row(r - 1))) {
       starts.push_back(r);
     }
-  }
+  });
   starts.push_back(x.rows());
   Scratch scratch;
   values_as<T>(result, "X", scratch);
   const std::size_t groups = starts.size() - 1;
-  parallel_for(
-      groups, static_cast<double>(n * band.size()) * (1.0 * groups * band.size() + x.rows()),
-      [&](std::size_t g) {
-        complete_rows(known.row(starts[g]), band, out + starts[g] * n, starts[g + 1] - starts[g]);
-      });
-  if (!dense<T>().all_finite(out, result.size()))
-    refuse("the completion of X overflows; rescale it");
+  parallel_for(groups,
+               static_cast<double>(n * band.size()) * (1.0 * groups * band.size() + x.rows()),
+               [&](std::size_t g) {
+                 T* group = out + starts[g] * n;
+                 const std::size_t rows = starts[g + 1] - starts[g];
+                 complete_rows(known.row(starts[g]), band, group, rows);
+                 if (!dense<T>().all_finite(group, rows * n))
+                   refuse("the completion of X overflows; rescale it");
+               });
   return result;
 }
 

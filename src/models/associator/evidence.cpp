@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+
+#include "support/polled.hpp"
 
 namespace widrow::detail {
 
@@ -50,14 +51,17 @@ Solution Evidence::solve(const LeastSquares& added, Evidence& next) const {
   all.rows += held;
   all.source = source;
   if (reduced) all.ridge = 0;  // it is in the triangle
-  Buffer<double> weights = earlier.weights_;
-  if (held > 0 || added.weights != nullptr) {
-    weights.resize(all.rows, 1);
-    if (added.weights != nullptr) std::copy_n(added.weights, added.rows, weights.data() + held);
-    all.weights = weights.data();
-  }
-  const double total = all.weights ? std::accumulate(weights.begin(), weights.end(), 0.0)
-                                   : static_cast<double>(all.rows);
+  const auto all_weights = [&] {
+    Buffer<double> weights = earlier.weights_;
+    weights.reserve(all.rows);
+    for_polled(added.rows, 1,
+               [&](std::size_t i) { weights.push_back(added.weights ? added.weights[i] : 1); });
+    return weights;
+  };
+  const Buffer<double> weights = held > 0 ? all_weights() : Buffer<double>();
+  if (held > 0) all.weights = weights.data();
+  const double total =
+      all.weights ? sum_polled(all.weights, all.rows) : static_cast<double>(all.rows);
 
   Solution solution = least_squares(all);
   const Matrix<double>& w = solution.weights;
@@ -73,9 +77,8 @@ Solution Evidence::solve(const LeastSquares& added, Evidence& next) const {
     next.floor_ = std::min(least, std::numeric_limits<double>::max());
   } else {
     next.rows_ = Matrix<double>(all.rows, width);
-    source(0, all.rows, next.rows_.data(), width);
-    weights.resize(all.rows, 1);
-    next.weights_ = std::move(weights);
+    read_all(source, next.rows_);
+    next.weights_ = all_weights();
   }
   return solution;
 }

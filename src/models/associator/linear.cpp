@@ -5,6 +5,7 @@
 #include "models/associator/evidence.hpp"
 #include "models/associator/patterns.hpp"
 #include "models/associator/widrow_hoff.hpp"
+#include "support/polled.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -119,9 +120,11 @@ class LinearAssociatorImpl : public Supervised<T> {
     LinearMap<T> map = this->fitted ? map_ : blank(data);
     Scratch scratch;
     T* weighted = data.weights != nullptr ? scratch.take<T>(data.rows * data.outputs) : nullptr;
-    for (std::size_t i = 0; weighted != nullptr && i < data.rows * data.outputs; ++i) {
-      weighted[i] = data.y[i] * data.weights[i / data.outputs];
-    }
+    for_polled(weighted != nullptr ? data.rows : 0, data.outputs, [&](std::size_t row) {
+      for (std::size_t i = row * data.outputs; i < (row + 1) * data.outputs; ++i) {
+        weighted[i] = data.y[i] * data.weights[row];
+      }
+    });
     map.add_outer(data.x, weighted != nullptr ? weighted : data.y, data.rows, options_.bias);
     adopt(std::move(map), data.flat);
   }
@@ -134,7 +137,8 @@ class LinearAssociatorImpl : public Supervised<T> {
     }
     LinearMap<T> map = blank(data);
     const PatternRows<T> rows{data, map.scaler, false, false};
-    const Buffer<double> weights(data.weights, data.weights + (data.weights ? data.rows : 0));
+    Buffer<double> weights = cleared<double>(data.weights ? data.rows : 0);
+    copy_polled(data.weights, weights.size(), weights.data());
     Evidence next;
     const Solution solution = evidence_.solve({.rows = data.rows,
                                                .inputs = data.inputs,

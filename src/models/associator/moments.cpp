@@ -23,7 +23,7 @@ Moments::Moments(RowSource rows, std::size_t count, std::size_t inputs, std::siz
     : inputs_(inputs) {
   if (count < inputs) {
     matrix_ = Matrix<double>(count, inputs + outputs);
-    rows(0, count, matrix_.data(), matrix_.stride());
+    read_all(rows, matrix_);
   } else {
     matrix_ = gram_of(rows, count, inputs + outputs, inputs);
     mirror(matrix_);

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "support/errors.hpp"
-#include "support/threads.hpp"
+#include "support/polled.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -70,11 +70,10 @@ class Solver : SpectrumProblem {
 
   /// With AA' = V Lambda V', the eigenvectors are the rows of V'A, normalised.
   Eigen wide() {
-    Matrix<double> a = read_all();
-    for (std::size_t i = 0; i < rows; ++i) {
-      if (i % 16 == 15) poll();
+    Matrix<double> a = whole();
+    for_polled(rows, units, [&](std::size_t i) {
       for (std::size_t j = 0; j < units; ++j) squares_[j] += a[i][j] * a[i][j];
-    }
+    });
     auto gram = Matrix<double>::aligned(rows, rows);
     add_gram({a.data(), 1, a.stride()}, units, gram);
     Eigen eigen = checked_eigen(std::move(gram));
@@ -91,13 +90,12 @@ class Solver : SpectrumProblem {
     if (auto found = significant({std::move(eigen.values), std::move(a)}, trusted)) {
       return std::move(*found);
     }
-    return by_svd(read_all());
+    return by_svd(whole());
   }
 
-  [[nodiscard]] Matrix<double> read_all() const {
+  [[nodiscard]] Matrix<double> whole() const {
     auto a = Matrix<double>::aligned(rows, units);
-    parallel_ranges(rows, 1 + 16384 / units, 32 * static_cast<double>(a.size()),
-                    [&](std::size_t i, std::size_t end) { source(i, end - i, a[i], a.stride()); });
+    read_all(source, a);
     return a;
   }
 

@@ -23,10 +23,9 @@ double automatic_goal(const Examples<T>& data, double targets) {
   Buffer<double> means(data.outputs);
   double total = 0;
   double spread = 0;
-  for (std::size_t i = 0; i < data.rows; ++i) {  // Welford's recurrence
-    if (i % 1024 == 1023) poll();
+  for_polled(data.rows, data.outputs, [&](std::size_t i) {  // Welford's recurrence
     const double weight = data.weights != nullptr ? data.weights[i] : 1;
-    if (weight == 0) continue;
+    if (weight == 0) return;
     total += weight;
     const double pull = weight / total;
     for (std::size_t j = 0; j < data.outputs; ++j) {
@@ -34,7 +33,7 @@ double automatic_goal(const Examples<T>& data, double targets) {
       means[j] += pull * gap;
       spread += weight * (1 - pull) * gap * gap;
     }
-  }
+  });
   return spread > 0 ? std::max(share * spread, rounding * rounding * targets) : share * targets;
 }
 
@@ -114,7 +113,7 @@ void WidrowHoff<T>::run(Plan plan, LinearMap<T>& map, const Examples<T>& data,
   Scratch scratch;
   T* before = scratch.take<T>(size);
   const std::span order(scratch.take<std::uint32_t>(data.rows), data.rows);
-  std::copy_n(map.matrix.data(), size, before);
+  copy_polled(map.matrix.data(), size, before);
   // The first weights' own error is worked out only if the first epoch does worse than zeros.
   double limit = runaway * targets;
   bool settled = false;
@@ -126,17 +125,17 @@ void WidrowHoff<T>::run(Plan plan, LinearMap<T>& map, const Examples<T>& data,
     } else if (!settled && squares > targets) {
       Scratch inner;
       T* after = inner.take<T>(size);
-      std::copy_n(map.matrix.data(), size, after);
+      copy_polled(map.matrix.data(), size, after);
       restore();
       limit = std::max(limit, runaway * squared_errors(map, data));
-      std::copy_n(after, size, map.matrix.data());
+      copy_polled(after, size, map.matrix.data());
     }
     settled = true;
     return squares > limit;
   };
   const auto epoch = [&]() -> Epoch {
     const double rate = rate_at(options.learning_rate, report.epochs, automatic_rate_);
-    if (settled) std::copy_n(map.matrix.data(), size, before);
+    if (settled) copy_polled(map.matrix.data(), size, before);
     Stream stream = stream_;
     try {
       if (options.online) next_order(order, options.shuffle, stream);

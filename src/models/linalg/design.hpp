@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "models/linalg/least_squares.hpp"
+#include "support/polled.hpp"
 
 namespace widrow::detail {
 
@@ -21,7 +22,7 @@ class Design : public LeastSquares {
   explicit Design(const LeastSquares& problem)
       : LeastSquares(problem),
         width(inputs + outputs),
-        total(weights ? std::accumulate(weights, weights + rows, 0.0) : static_cast<double>(rows)),
+        total(weights ? sum_polled(weights, rows) : static_cast<double>(rows)),
         means(bias ? column_means(source, rows, width, weights) : Buffer<double>(width)) {}
 
   [[nodiscard]] double weight(std::size_t row) const { return weights ? weights[row] : 1; }

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
-#include "support/threads.hpp"
+#include "support/polled.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -32,6 +31,13 @@ void update_from_panel(const Panel::Update& update, std::size_t rows) {
                   [&](std::size_t first, std::size_t last) {
                     kernels::use<Panel>().update(update, first, last);
                   });
+}
+
+void read_all(RowSource source, Matrix<double>& matrix) {
+  parallel_ranges(
+      matrix.rows(), 1 + 16384 / matrix.columns(),
+      2 * copy_work * static_cast<double>(matrix.size()),
+      [&](std::size_t i, std::size_t end) { source(i, end - i, matrix[i], matrix.stride()); });
 }
 
 void add_gram(kernels::Strided<double> x, std::size_t rows, Matrix<double>& gram) {
@@ -89,8 +95,7 @@ Matrix<double> gram_of(RowSource x, std::size_t rows, std::size_t columns, std::
 Buffer<double> column_means(RowSource x, std::size_t rows, std::size_t columns,
                             const double* weights) {
   const auto& d = dense<double>();
-  const double total = weights != nullptr ? std::accumulate(weights, weights + rows, 0.0)
-                                          : static_cast<double>(rows);
+  const double total = weights != nullptr ? sum_polled(weights, rows) : static_cast<double>(rows);
   // The sum is of differences from the heaviest row.
   Buffer<double> origin(columns);
   x(weights != nullptr ? std::max_element(weights, weights + rows) - weights : 0, 1, origin.data(),
@@ -101,6 +106,7 @@ Buffer<double> column_means(RowSource x, std::size_t rows, std::size_t columns,
     auto* block = scratch.take<double>(std::min(step, count) * columns);
     for (const std::size_t end = first + count; first < end; first += step) {
       const std::size_t part = std::min(step, end - first);
+      if (columns > 65536) poll();
       x(first, part, block, columns);
       for (std::size_t i = 0; i < part; ++i) {
         double* row = block + i * columns;

@@ -14,11 +14,15 @@ namespace widrow::detail {
 /// `stride` apart. It may run on several threads at once, for different rows.
 using RowSource = FunctionRef<void(std::size_t, std::size_t, double*, std::size_t)>;
 
+/// Fills `matrix` with its first rows, across threads.
+void read_all(RowSource source, Matrix<double>& matrix);
+
 /// gram += x'x for x (rows, gram.columns()). A gram with fewer rows than columns gets the top
 /// rows of the product. For xx', pass x with its two strides swapped.
 void add_gram(kernels::Strided<double> x, std::size_t rows, Matrix<double>& gram);
 
-/// The top `height` rows of x'x, for an x (rows, columns) that is never held whole.
+/// The top `height` rows of x'x, for an x (rows, columns) that is never held whole. Each row is
+/// read once, in a run that starts at a multiple of Panel::unit.
 Matrix<double> gram_of(RowSource x, std::size_t rows, std::size_t columns, std::size_t height);
 
 /// The sum of the (height, width) terms that `add(first, count, sum)` adds for blocks of rows.

@@ -8,7 +8,7 @@
 #include "models/linalg/factorizations.hpp"
 #include "models/linalg/normal.hpp"
 #include "support/errors.hpp"
-#include "support/threads.hpp"
+#include "support/polled.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -17,12 +17,12 @@ namespace {
 Buffer<double> column_lengths(const Matrix<double>& a, std::size_t count) {
   Buffer<double> units(count, std::numeric_limits<double>::min());
   Buffer<double> lengths(count);
-  for (std::size_t i = 0; i < a.rows(); ++i) {
+  for_polled(a.rows(), count, [&](std::size_t i) {
     for (std::size_t j = 0; j < count; ++j) units[j] = std::max(units[j], std::abs(a[i][j]));
-  }
-  for (std::size_t i = 0; i < a.rows(); ++i) {
+  });
+  for_polled(a.rows(), count, [&](std::size_t i) {
     for (std::size_t j = 0; j < count; ++j) lengths[j] += a[i][j] / units[j] * (a[i][j] / units[j]);
-  }
+  });
   for (std::size_t j = 0; j < count; ++j) lengths[j] = std::sqrt(lengths[j]) * units[j];
   return lengths;
 }
@@ -94,9 +94,9 @@ Solution by_svd(const Design& d, Matrix<double> a, const Matrix<double>& targets
   for (std::size_t j = 0; j < n; ++j) {
     if (units[j] > 0) units[j] = d.noise(units[j], j < d.inputs ? means[j] : 0);
   }
-  for (std::size_t i = 0; i < a.rows(); ++i) {
+  for_polled(a.rows(), n, [&](std::size_t i) {
     for (std::size_t j = 0; j < n; ++j) a[i][j] = units[j] > 0 ? a[i][j] / units[j] : 0;
-  }
+  });
   const Svd svd = singular_values(std::move(a));
   Solution solution{.weights = {d.outputs, d.inputs}};
   const std::size_t rank = std::ranges::count_if(svd.values, [](double s) { return s > 1; });
@@ -151,17 +151,17 @@ Solution solve_tall(const Design& d) {
 
 Solution solve_wide(const Design& d) {
   Matrix<double> rows(d.rows, d.width);
-  d.read(0, d.rows, rows.data(), rows.stride());
+  read_all([&](auto... block) { d.read(block...); }, rows);
   Matrix<double> targets(d.outputs, d.rows);
   dense<double>().transpose(rows.data() + d.inputs, rows.stride(), d.rows, d.outputs,
                             targets.data(), targets.stride());
   if (auto solution = by_gram_of_rows(d, rows, targets)) return std::move(*solution);
   // The ridge solution starts the shortest solution of [A, sqrt(ridge) I] z = b.
   Matrix<double> a(d.rows, d.inputs + (d.ridge > 0 ? d.rows : 0));
-  for (std::size_t i = 0; i < d.rows; ++i) {
+  for_polled(d.rows, d.inputs, [&](std::size_t i) {
     std::copy_n(rows[i], d.inputs, a[i]);
     if (d.ridge > 0) a[i][d.inputs + i] = std::sqrt(d.ridge);
-  }
+  });
   rows = {};
   return by_svd(d, std::move(a), targets);
 }

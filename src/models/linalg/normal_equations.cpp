@@ -121,11 +121,13 @@ std::optional<Solution> without_dependent_columns(const Design& d, Matrix<double
 }  // namespace
 
 std::optional<Solution> by_gram_of_columns(const Design& d) {
-  Buffer<double> squares(d.rows);
+  // Of the targets. gram_of reads whole units of rows, so no two threads share one.
+  constexpr std::size_t unit = kernels::Panel::unit;
+  Buffer<double> squares(d.rows / unit + 1);
   const auto read = [&](std::size_t first, std::size_t count, double* out, std::size_t stride) {
     d.read(first, count, out, stride);
     for (std::size_t i = 0; i < count; ++i) {
-      squares[first + i] = squared_norm(out + i * stride + d.inputs, d.outputs);
+      squares[(first + i) / unit] += squared_norm(out + i * stride + d.inputs, d.outputs);
     }
   };
   Matrix<double> gram = gram_of(read, d.rows, d.width, d.inputs);

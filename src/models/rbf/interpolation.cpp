@@ -18,6 +18,8 @@ namespace {
 /// the error of this many costs little beyond the factorisation.
 constexpr std::size_t most_left_out = 1024;
 constexpr std::size_t band = 48;
+/// Whole cache lines of a row, and whole tiles of a product.
+constexpr std::size_t square = 24;
 
 /// The largest absolute sum among a few rows of a symmetric matrix. Kernel matrices have rows much
 /// alike, so it is near the largest eigenvalue.
@@ -185,37 +187,55 @@ class Interpolation : public System {
     p.coordinates = p.basis->remove_from(p.weights);
     p.matrix = Matrix<double>::aligned(n, n);
     fill(p, ridge);
-    if (p.basis->rank() > 0) remove_tail(p);
+    if (p.basis->rank() == 0) return p;
+    couple(p);
+    remove_tail(p);
     return p;
   }
 
-  /// A, and A U' while each band of it is in the cache. Without a tail the upper triangle will do.
+  /// The upper triangle of A, with whole squares along the diagonal.
   void fill(Projected& p, double ridge) const {
+    const std::size_t n = points_->size();
+    Matrix<double>& a = p.matrix;
+    const double work = hidden_.row_work() * static_cast<double>(n);
+    parallel_ranges(
+        n, points_->z.columns() < 16 ? 12 : band, work, [&](std::size_t first, std::size_t last) {
+          const std::size_t from = first - first % square;
+          hidden_.activations(points_->z[first], last - first, a[first], a.stride(), lift(), from);
+          for (std::size_t i = first; i < last; ++i) {
+            a[i][i] += ridge * points_->slack[i];
+            for (std::size_t j = from; !even_basis_ && j < n; ++j)
+              a[i][j] *= p.scale[i] * p.scale[j];
+          }
+        });
+  }
+
+  /// A U'. What a band of A lacks to the left of the diagonal stands above it.
+  void couple(Projected& p) const {
     const std::size_t n = points_->size();
     const std::size_t rank = p.basis->rank();
     const Matrix<double>& u = p.basis->vectors();
-    Matrix<double>& a = p.matrix;
+    const Matrix<double>& a = p.matrix;
     Matrix<double> columns = Matrix<double>::aligned(n, rank);
-    dense<double>().transpose(u.data(), u.stride(), rank, n, columns.data(), columns.stride());
+    const std::size_t pitch = columns.stride();
+    dense<double>().transpose(u.data(), u.stride(), rank, n, columns.data(), pitch);
     p.coupling = Matrix<double>::aligned(n, rank);
-    const std::size_t height = points_->z.columns() + rank < 16 ? 12 : band;
-    const double work =
-        (hidden_.row_work() + static_cast<double>(n * rank)) * static_cast<double>(n);
-    parallel_ranges(n, height, work, [&](std::size_t first, std::size_t last) {
-      const std::size_t from = rank > 0 ? 0 : first - first % padded<double>(1);
-      hidden_.activations(points_->z[first], last - first, a[first], a.stride(), lift(), from);
-      for (std::size_t i = first; i < last; ++i) {
-        a[i][i] += ridge * points_->slack[i];
-        for (std::size_t j = from; !even_basis_ && j < n; ++j) a[i][j] *= p.scale[i] * p.scale[j];
-      }
-      if (rank == 0) return;
-      multiply<double>({last - first,
-                        round_up(rank, 4),
-                        n,
-                        {a[first], a.stride()},
-                        {columns.data(), columns.stride()},
-                        p.coupling[first],
-                        p.coupling.stride()});
+    const auto work = static_cast<double>(n * n * (rank + 4));
+    parallel_ranges(n, square, work, [&](std::size_t first, std::size_t last) {
+      const std::size_t m = last - first;
+      const std::size_t width = round_up(rank, 4);
+      double* c = p.coupling[first];
+      multiply<double>(
+          {m, width, first, {a[0] + first, 1, a.stride()}, {columns[0], pitch}, c, pitch});
+      multiply<double>({m,
+                        width,
+                        n - first,
+                        {a[first] + first, a.stride()},
+                        {columns[first], pitch},
+                        c,
+                        pitch,
+                        c,
+                        pitch});
     });
   }
 

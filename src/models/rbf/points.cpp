@@ -6,8 +6,6 @@
 #include <numeric>
 #include <utility>
 
-#include "support/threads.hpp"
-
 namespace widrow::detail::rbf {
 namespace {
 
@@ -26,7 +24,8 @@ constexpr double least_share = 1e-30;
 /// Finds the first of the rows added so far that equals a new one, by open addressing.
 class RowSet {
  public:
-  RowSet(const Matrix<double>& rows) : rows_(&rows), slots_(std::bit_ceil(2 * rows.rows()), none) {}
+  RowSet(const Matrix<double>& rows)
+      : rows_(&rows), slots_(cleared<std::uint32_t>(std::bit_ceil(2 * rows.rows()))) {}
 
   std::uint32_t add(std::uint32_t index) {
     const double* row = (*rows_)[index];
@@ -38,15 +37,14 @@ class RowSet {
     }
     for (hash = hash * 0x9E3779B97F4A7C15 >> 32;; ++hash) {
       std::uint32_t& slot = slots_[hash & (slots_.size() - 1)];
-      if (slot == none) slot = index;
-      if (slot == index || std::equal(row, end, (*rows_)[slot])) return slot;
+      if (slot == 0) slot = index + 1;
+      if (slot == index + 1 || std::equal(row, end, (*rows_)[slot - 1])) return slot - 1;
     }
   }
 
  private:
-  static constexpr std::uint32_t none = ~0U;
   const Matrix<double>* rows_;
-  Buffer<std::uint32_t> slots_;
+  Buffer<std::uint32_t> slots_;  ///< Each 0, or a row's number plus 1.
 };
 
 struct Box {
@@ -55,14 +53,14 @@ struct Box {
   /// Takes in the rows whose weight is not 0.
   template <class T>
   void include(const T* x, std::size_t rows, const T* weights = nullptr) {
-    for (std::size_t i = 0; i < rows; ++i, x += low.size()) {
-      if (i % 4096 == 4095) poll();
-      if (weights != nullptr && weights[i] == 0) continue;
-      for (std::size_t j = 0; j < low.size(); ++j) {
-        low[j] = std::min<double>(low[j], x[j]);
-        high[j] = std::max<double>(high[j], x[j]);
+    const std::size_t n = low.size();
+    for_polled(rows, n, [&](std::size_t i) {
+      if (weights != nullptr && weights[i] == 0) return;
+      for (std::size_t j = 0; j < n; ++j) {
+        low[j] = std::min<double>(low[j], x[i * n + j]);
+        high[j] = std::max<double>(high[j], x[i * n + j]);
       }
-    }
+    });
   }
 
   Buffer<double> low;
@@ -112,29 +110,43 @@ Buffer<T> even_lengths(const Examples<T>& data, const Box& box) {
   return lengths;
 }
 
+/// Room for `count` points, none of which is there yet.
+void reserve(Points& points, std::size_t count) {
+  points.weights.reserve(count);
+  points.slack.reserve(count);
+  points.row.reserve(count);
+}
+
 Points subset(const Points& all, std::span<const std::uint32_t> chosen) {
   Points part;
   part.z = gather(all.z.data(), all.z.columns(), chosen);
   part.y = gather(all.y.data(), all.y.columns(), chosen);
   part.epsilon = all.epsilon;
-  for (const std::uint32_t i : chosen) {
-    part.weights.push_back(all.weights[i]);
-    part.slack.push_back(all.slack[i]);
-    part.row.push_back(all.row[i]);
-  }
+  reserve(part, chosen.size());
+  for_polled(chosen.size(), 8, [&](std::size_t k) {
+    part.weights.push_back(all.weights[chosen[k]]);
+    part.slack.push_back(all.slack[chosen[k]]);
+    part.row.push_back(all.row[chosen[k]]);
+  });
   return part;
+}
+
+/// 0, 1, ..., count - 1
+Buffer<std::uint32_t> numbers(std::size_t count) {
+  Buffer<std::uint32_t> all = cleared<std::uint32_t>(count);
+  for_polled(count, 1, [&](std::size_t i) { all[i] = static_cast<std::uint32_t>(i); });
+  return all;
 }
 
 }  // namespace
 
 Points Points::sample(std::size_t count) const {
-  Buffer<std::uint32_t> order(size());
-  std::iota(order.begin(), order.end(), 0U);
+  Buffer<std::uint32_t> order = numbers(size());
   count = std::min(count, size());
   Stream stream(0, 0);
-  for (std::size_t i = 0; i < count; ++i) {
+  for_polled(count, 8, [&](std::size_t i) {
     std::swap(order[i], order[i + stream.below(static_cast<std::uint32_t>(size() - i))]);
-  }
+  });
   return subset(*this, {order.data(), count});
 }
 
@@ -190,12 +202,12 @@ Points distinct_points(const Examples<T>& data, const InputMap<T>& map,
   points.z = Matrix<double>(data.rows, data.inputs);
   points.y = Matrix<double>(data.rows, data.outputs);
   points.epsilon = std::numeric_limits<T>::epsilon();
-  Buffer<double> precision;
+  reserve(points, data.rows);
+  Buffer<double>& precision = points.slack;  // its inverse, until the end
   RowSet seen(points.z);
-  for (std::size_t i = 0; i < data.rows; ++i) {
-    if (i % 1024 == 1023) poll();
+  for_polled(data.rows, data.inputs + data.outputs + 16, [&](std::size_t i) {
     const double weight = data.weights != nullptr ? data.weights[i] : 1;
-    if (weight == 0) continue;
+    if (weight == 0) return;
     const auto next = static_cast<std::uint32_t>(points.row.size());
     Scratch scratch;
     std::copy_n(map.apply(data.x + i * data.inputs, 1, scratch), data.inputs, points.z[next]);
@@ -211,12 +223,10 @@ Points distinct_points(const Examples<T>& data, const InputMap<T>& map,
     for (std::size_t j = 0; j < data.outputs; ++j) {
       points.y[at][j] += own / precision[at] * (data.y[i * data.outputs + j] - points.y[at][j]);
     }
-  }
-  for (const double total : precision) points.slack.push_back(1 / total);
+  });
+  for_polled(precision.size(), 1, [&](std::size_t i) { points.slack[i] = 1 / precision[i]; });
   if (points.row.size() == data.rows) return points;
-  Buffer<std::uint32_t> filled(points.row.size());
-  std::iota(filled.begin(), filled.end(), 0U);
-  return subset(points, filled);
+  return subset(points, numbers(points.row.size()));
 }
 
 template <class T>

@@ -2,7 +2,6 @@
 // each monomial, and for large data is made a block of rows at a time.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "models/linalg/cholesky.hpp"
 #include "models/linalg/least_squares.hpp"
@@ -31,14 +30,14 @@ class Regression : public System {
         outputs_(points.y.columns()),
         roots_(roots_of(points.weights)),
         means_(outputs_),
-        total_(std::accumulate(points.weights.begin(), points.weights.end(), 0.0)),
+        total_(sum_polled(points.weights.data(), points.size())),
         accurate_(accurate) {
     // The constant term takes the targets' means, which would cost the rest their digits.
-    for (std::size_t i = 0; monomials.size() > 0 && i < points.size(); ++i) {
+    for_polled(monomials.size() > 0 ? points.size() : 0, outputs_, [&](std::size_t i) {
       for (std::size_t j = 0; j < outputs_; ++j) {
         means_[j] += points.weights[i] / total_ * points.y[i][j];
       }
-    }
+    });
   }
 
   void set_widths(std::span<const double> sigma, double factor) override {
@@ -182,7 +181,8 @@ class Regression : public System {
     const auto rows = [&](std::size_t first, std::size_t count, double* out, std::size_t stride) {
       read(first, count, out, stride, tail_scale);
     };
-    const bool even = std::ranges::all_of(roots_, [](double root) { return root == 1; });
+    bool even = true;
+    for_polled(roots_.size(), 1, [&](std::size_t i) { even = even && roots_[i] == 1; });
     const Solution solution = least_squares({.rows = points_->size(),
                                              .inputs = unknowns_,
                                              .outputs = outputs_,

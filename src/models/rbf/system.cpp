@@ -32,10 +32,10 @@ TailBasis::TailBasis(const Points& points, const Monomials& monomials, const dou
   vectors_ = Matrix<double>::aligned(terms, n);
   recipes_ = Matrix<double>(terms, terms);
   Buffer<double> values(terms);
-  for (std::size_t i = 0; i < n; ++i) {
+  for_polled(n, terms, [&](std::size_t i) {
     monomials.values(points.z[i], 1, values.data(), 0);
     for (std::size_t t = 0; t < terms; ++t) vectors_[t][i] = values[t] * scale[i];
-  }
+  });
   // Gram-Schmidt, twice over, which is enough for orthogonality to rounding.
   const auto& d = dense<double>();
   for (std::size_t t = 0; t < terms && rank_ < n; ++t) {
@@ -44,29 +44,27 @@ TailBasis::TailBasis(const Points& points, const Monomials& monomials, const dou
     double* recipe = recipes_[t];
     recipe[t] = 1;
     const double before = std::sqrt(d.dot(vector, vector, n));
-    for (std::size_t step = 0; step < 2 * rank_; ++step) {
+    for_polled(2 * rank_, n, [&](std::size_t step) {
       const double overlap = d.dot(vector, vectors_[step % rank_], n);
       d.add_scaled(vector, -overlap, vectors_[step % rank_], n);
       d.add_scaled(recipe, -overlap, recipes_[step % rank_], terms);
-    }
+    });
     const double length = std::sqrt(d.dot(vector, vector, n));
     if (!(length > std::max(1e-11, 16 * points.epsilon) * before)) continue;
-    const auto unit = [=](double value) { return value / length; };
-    std::transform(vector, vector + n, vectors_[rank_], unit);
-    std::transform(recipe, recipe + terms, recipes_[rank_], unit);
+    for_polled(n, 1, [&](std::size_t i) { vectors_[rank_][i] = vector[i] / length; });
+    for (std::size_t k = 0; k < terms; ++k) recipes_[rank_][k] = recipe[k] / length;
     ++rank_;
   }
 }
 
 Matrix<double> TailBasis::remove_from(Matrix<double>& rows) const {
   Matrix<double> coordinates(rows.rows(), rank_);
-  for (std::size_t j = 0; j < rows.rows(); ++j) {
-    if (j % 16 == 15) poll();
-    for (std::size_t k = 0; k < rank_; ++k) {
-      coordinates[j][k] = dense<double>().dot(rows[j], vectors_[k], rows.columns());
-      dense<double>().add_scaled(rows[j], -coordinates[j][k], vectors_[k], rows.columns());
-    }
-  }
+  for_polled(rows.rows() * rank_, rows.columns(), [&](std::size_t step) {
+    const std::size_t j = step / rank_;
+    const std::size_t k = step % rank_;
+    coordinates[j][k] = dense<double>().dot(rows[j], vectors_[k], rows.columns());
+    dense<double>().add_scaled(rows[j], -coordinates[j][k], vectors_[k], rows.columns());
+  });
   return coordinates;
 }
 
@@ -85,15 +83,15 @@ Matrix<double> TailBasis::tail(const Matrix<double>& coordinates) const {
 
 Matrix<double> scaled_targets(const Points& points, const double* scale) {
   Matrix<double> targets(points.y.columns(), points.size());
-  for (std::size_t i = 0; i < points.size(); ++i) {
+  for_polled(points.size(), targets.rows(), [&](std::size_t i) {
     for (std::size_t j = 0; j < targets.rows(); ++j) targets[j][i] = points.y[i][j] * scale[i];
-  }
+  });
   return targets;
 }
 
 Buffer<double> roots_of(const Buffer<double>& weights) {
-  Buffer<double> roots(weights.size());
-  std::ranges::transform(weights, roots.begin(), [](double weight) { return std::sqrt(weight); });
+  Buffer<double> roots = cleared<double>(weights.size());
+  for_polled(roots.size(), 1, [&](std::size_t i) { roots[i] = std::sqrt(weights[i]); });
   return roots;
 }
 
