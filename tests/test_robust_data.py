@@ -248,3 +248,24 @@ def test_a_wild_rate_never_leaves_nan(entry, dtype, rate):
         assert np.isfinite(entry.answer(model)).all()
     if model.__sklearn_is_fitted__():
         assert_finite(model)
+
+
+@pytest.mark.parametrize("dtype", [object, str, bytes, "M8[D]", "i8"])
+def test_a_long_column_of_labels_is_numbered_in_sorted_order(dtype):
+    names = np.array(["1999", "2021", "1805"] if dtype != "i8" else [2**40, 2**41, -5], dtype)
+    places = np.arange(140_000) % 2
+    places[-1] = 2  # only the last piece holds this class
+    rows = np.eye(3)[places]
+    model = wr.PerceptronClassifier(random_state=0).partial_fit(rows, names[places], epochs=2)
+    np.testing.assert_array_equal(model.classes_, np.unique(names))
+    np.testing.assert_array_equal(model.predict(rows[:2]), names[:2])
+    with pytest.raises(ValueError, match="y at row 139999 is"):
+        wr.PerceptronClassifier().partial_fit(rows, names[places], classes=names[:2])
+
+
+def test_errors_name_cues_and_states_as_the_signatures_do():
+    memory = wr.Hopfield().fit([[1, 0, 1]])
+    for method, name in ((memory.recall, "cues"), (memory.energy, "states")):
+        for odd in ("one", 1j, np.nan):
+            with pytest.raises(ValueError, match=f"{name} at row 0, column 1 is"):
+                method([[1, odd, 0]])
