@@ -13,6 +13,15 @@ namespace {
 template <class T>
 constexpr size_t most_dots = lesser<size_t>(8, registers * 3 / 4 / PartialSums<T>::count);
 
+/// Keeps a loaded vector in a register. GCC would otherwise load it again for each use.
+template <class T>
+WIDROW_INLINE Vec<T> held(Vec<T> value) {
+#if defined(WIDROW_PATH_AVX2) || defined(WIDROW_PATH_AVX512)
+  asm("" : "+v"(value.data));
+#endif
+  return value;
+}
+
 /// One level of PartialSums' tree for two vectors at once: lanes `half` apart are added, those of
 /// `a` into the lower lane of each such pair and those of `b` into the upper.
 template <size_t half, class T, size_t... lane>
@@ -51,13 +60,13 @@ WIDROW_INLINE void unit_sums(const Units<W>& u, size_t first, const T* x, size_t
     if (k == 0) __builtin_prefetch(ahead + i);
     Vec<T> values[patterns];
     WIDROW_UNROLL
-    for (size_t s = 0; s < patterns; ++s) values[s] = part.load(x + s * n + i);
+    for (size_t s = 0; s < patterns; ++s) values[s] = held(part.load(x + s * n + i));
     WIDROW_UNROLL
     for (size_t r = 0; r < count; ++r) {
       // Beyond the inputs, the bias and the padding meet zeros.
       const bool whole = std::is_same_v<decltype(part), AllLanes<T>>;
-      const Vec<T> weights =
-          load(w + r * u.stride + (whole ? i : n / line<T> * line<T> + k * lanes<T>));
+      Vec<T> weights = load(w + r * u.stride + (whole ? i : n / line<T> * line<T> + k * lanes<T>));
+      if constexpr (patterns > 1) weights = held(weights);
       WIDROW_UNROLL
       for (size_t s = 0; s < patterns; ++s) {
         sums[k][s * count + r] = fused(weights, values[s], sums[k][s * count + r]);

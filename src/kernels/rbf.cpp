@@ -174,15 +174,26 @@ void activate(Radial radial, const T* sharpness, const T* amplitude, T lift, T* 
   });
 }
 
+/// A vector of T from as many S.
+template <class T, class S>
+WIDROW_INLINE Vec<T> load_as(const S* from) {
+  using From [[gnu::vector_size(lanes<T> * sizeof(S)), gnu::aligned(sizeof(S))]] = S;
+  using To [[gnu::vector_size(sizeof(Vec<T>))]] = T;
+#ifdef WIDROW_PATH_AVX2  // GCC 12 would convert in two halves
+  if constexpr (sizeof(S) < sizeof(T)) return _mm256_cvtps_pd(_mm_loadu_ps(from));
+#endif
+  return __builtin_convertvector(*reinterpret_cast<const From*>(from), To);
+}
+
 /// y[k y_step] += one . many[k], for `count` rows of `many`. They share the loads of `one`.
-template <class T>
-WIDROW_INLINE void add_dots(const T* one, const T* many, size_t many_row, size_t count, size_t n,
+template <class T, class S>
+WIDROW_INLINE void add_dots(const T* one, const S* many, size_t many_row, size_t count, size_t n,
                             T* y, size_t y_step) {
   constexpr size_t most = 4;
   for (size_t first = 0; first < count; first += most) {
     with_constant<most>(lesser(most, count - first), [&](auto tile) {
       PartialSums<T> sums[tile.value];
-      const T* rows = many + first * many_row;
+      const S* rows = many + first * many_row;
       for (size_t l = 0; l < n; l += line<T>) {
         WIDROW_UNROLL
         for (size_t part = 0; part < PartialSums<T>::count; ++part) {
@@ -191,7 +202,7 @@ WIDROW_INLINE void add_dots(const T* one, const T* many, size_t many_row, size_t
           WIDROW_UNROLL
           for (size_t k = 0; k < tile.value; ++k) {
             sums[k].parts[part] =
-                fused(shared, load(rows + k * many_row + at), sums[k].parts[part]);
+                fused(shared, load_as<T>(rows + k * many_row + at), sums[k].parts[part]);
           }
         }
       }
@@ -302,6 +313,13 @@ void jacobian(const Layer<T>& layer, const T* x, T* slopes, size_t rows, T* work
 }
 
 template <class T>
+WIDROW_FLAT void overlaps(const double* direction, const T* rows, size_t count, size_t n,
+                          double* out) {
+  for (size_t k = 0; k < count; ++k) out[k] = 0;
+  add_dots(direction, rows, n, count, n, out, 1);
+}
+
+template <class T>
 size_t least(const T* values, size_t count) {
   const size_t whole = count / lanes<T> * lanes<T>;
   Vec<T> lows(infinity<T>);
@@ -321,6 +339,7 @@ constexpr Rbf<T> rbf{
     .predict = predict<T>,
     .pulls = pulls<T>,
     .jacobian = jacobian<T>,
+    .overlaps = overlaps<T>,
     .least = least<T>,
 };
 

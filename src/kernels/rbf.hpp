@@ -55,6 +55,10 @@ struct Rbf {
   void (*pulls)(Radial radial, const T* sharpness, T* values, std::size_t rows, std::size_t count);
   /// slopes (rows, inputs, outputs) += the sums' derivatives, for `rbf_narrow` inputs at most.
   void (*jacobian)(const Layer& layer, const T* x, T* slopes, std::size_t rows, T* work);
+  /// The dot products, in float64 and in PartialSums' order, of `direction` with `count` rows that
+  /// are `n` long: whole lines.
+  void (*overlaps)(const double* direction, const T* rows, std::size_t count, std::size_t n,
+                   double* out);
   /// The place of the first least value.
   std::size_t (*least)(const T* values, std::size_t count);
 };

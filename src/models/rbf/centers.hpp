@@ -18,7 +18,8 @@ struct Greedy {
   std::optional<double> goal;
 
   /// Orthogonal least squares (Chen, Cowan and Grant): each step adds the point whose unit lowers
-  /// the error most. Returns their rows in X, in that order.
+  /// the error most. Returns their rows in X, in that order. T is the model's type.
+  template <class T>
   [[nodiscard]] Buffer<std::uint32_t> select(const Points& points) const;
 };
 

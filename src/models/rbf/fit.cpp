@@ -166,7 +166,7 @@ class Designer {
     if (goal) *goal -= scatter_within(points_, *data_);
     const Greedy greedy{options_->kernel, &net_.monomials, net_.sigma[0], options_->max_centers,
                         goal};
-    net_.centers = gather(data_->x, data_->inputs, greedy.select(points_));
+    net_.centers = gather(data_->x, data_->inputs, greedy.select<T>(points_));
   }
 
   void expect_room() const {
@@ -189,13 +189,14 @@ class Designer {
   bool choose_widths(bool interpolating) {
     if (net_.sigma.empty()) net_.sigma = given_widths(*options_, centers_.rows());
     if (!net_.sigma.empty()) return false;
-    const double spacing = spacing_of(centers_);
-    net_.sigma = {1};
-    if (is(options_->sigma, WidthRule::local) && spacing > 0) {
-      net_.sigma = neighbour_distances(centers_, centers_.rows());
-      for (double& width : net_.sigma) width /= spacing;
-    }
     std::optional<double> width = fixed_width();
+    const bool local = is(options_->sigma, WidthRule::local);
+    const double spacing = local || (online_ && !width) ? spacing_of(centers_) : 0;
+    net_.sigma = {1};
+    if (local && spacing > 0) {
+      net_.sigma = neighbour_distances(centers_, centers_.rows());
+      for (double& each : net_.sigma) each /= spacing;
+    }
     if (online_ && !width) {
       const double reach = spacing > 0 ? spacing : extent_of(points_.z);
       width = reach > 0 ? online_width * reach : 1;
@@ -217,6 +218,7 @@ class Designer {
     const TailBasis basis(points_, net_.monomials, roots.data());
     Matrix<double> targets = scaled_targets(points_, roots.data());
     net_.tail = converted<T>(basis.tail(basis.remove_from(targets)));
+    net_.pack();
   }
 
   void judge_goal(Report& report) const {

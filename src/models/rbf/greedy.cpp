@@ -2,7 +2,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernels/linear.hpp"
 #include "models/rbf/centers.hpp"
 #include "support/threads.hpp"
 
@@ -21,28 +20,43 @@ constexpr double stale = 1e-10;
 
 /// What is left of each candidate's column, and of the targets, beside the columns chosen so far.
 /// A step only reads the columns: it subtracts from their squared lengths and from their overlaps
-/// with the targets.
+/// with the targets. Memory bounds its speed, so the columns are held in the model's precision T;
+/// all arithmetic is in float64.
+template <class T>
 class Remainders {
  public:
   Remainders(const Greedy& greedy, const Points& points, std::size_t candidates)
-      : columns_(Matrix<double>::aligned(candidates, points.size())),
+      : columns_(Matrix<T>::aligned(candidates, points.size())),
         overlaps_(candidates, points.y.columns()),
-        candidates_(candidates),
-        probe_(padded<double>(columns_.stride() + 1)) {
+        candidates_(candidates) {
     const Buffer<double> roots = roots_of(points.weights);
+    const TailBasis basis(points, *greedy.monomials, roots.data());
+    residuals_ = scaled_targets(points, roots.data());
+    basis.remove_from(residuals_);
     HiddenLayer<double> hidden(points.z, greedy.kernel);
     hidden.set_widths({&greedy.sigma, 1});
     const double rounding = std::max(1e-9, 100 * points.epsilon);
-    for_candidates([&](std::size_t l, double* column) {
-      hidden.activations(points.z[l], 1, column, 0, 1e-40 * hidden.amplitude()[0]);
-      for (std::size_t i = 0; i < roots.size(); ++i) column[i] *= roots[i];
-      candidates_[l].floor = rounding * rounding * dot(column, column);
-    });
-    residuals_ = scaled_targets(points, roots.data());
-    const TailBasis basis(points, *greedy.monomials, roots.data());
-    basis.remove_from(residuals_);
-    basis.remove_from(columns_);
-    for_candidates([&](std::size_t l, double* /*column*/) { refresh(l); });
+    const double work =
+        hidden.row_work() + static_cast<double>(points.size() * (4 * basis.rank() + 32));
+    parallel_ranges(candidates, 8, work * static_cast<double>(candidates),
+                    [&](std::size_t l, std::size_t end) {
+                      Scratch scratch;
+                      auto* column = scratch.take<double>((end - l) * hidden.width());
+                      auto* coordinates = scratch.take<double>(basis.rank());
+                      hidden.activations(points.z[l], end - l, column, hidden.width(),
+                                         1e-40 * hidden.amplitude()[0]);
+                      for (; l < end; ++l, column += hidden.width()) {
+                        for (std::size_t i = 0; i < roots.size(); ++i) column[i] *= roots[i];
+                        // A column's scale changes no gain, and a power of two keeps it in T's
+                        // range exactly.
+                        const double squares = dot(column, column);
+                        const double unit =
+                            std::isnormal(squares) ? std::ldexp(1.0, -std::ilogb(squares) / 2) : 1;
+                        candidates_[l].floor = rounding * rounding * (squares * unit * unit);
+                        basis.remove_from(column, coordinates);
+                        hold(l, column, unit);
+                      }
+                    });
   }
 
   [[nodiscard]] double squared_error() const {
@@ -54,17 +68,17 @@ class Remainders {
     const std::size_t best =
         std::ranges::max_element(candidates_, {}, &Candidate::gain) - candidates_.begin();
     if (!(candidates_[best].gain > 0)) return std::nullopt;
-    refresh(best);
-    refresh(best);  // twice is enough for orthogonality to rounding
     candidates_[best].gain = spent;
-    double* direction = columns_[best];
-    const double length = std::sqrt(candidates_[best].squares);
-    for (double& value : std::span(direction, columns_.columns())) value /= length;
-    directions_.push_back(direction);
+    Buffer<double> direction(columns_[best], columns_[best] + columns_.stride());
+    remove_chosen(direction.data());
+    remove_chosen(direction.data());  // twice is enough for orthogonality to rounding
+    const double length = std::sqrt(dot(direction.data(), direction.data()));
+    for (double& value : direction) value /= length;
     Buffer<double> shares(residuals_.rows());
-    for (std::size_t j = 0; j < shares.size(); ++j) shares[j] = remove(direction, residuals_[j]);
-
-    take_off_all(direction, shares);
+    for (std::size_t j = 0; j < shares.size(); ++j)
+      shares[j] = remove(direction.data(), residuals_[j]);
+    directions_.push_back(std::move(direction));
+    take_off_all(shares);
     return best;
   }
 
@@ -89,27 +103,34 @@ class Remainders {
     return along;
   }
 
-  void for_candidates(FunctionRef<void(std::size_t, double*)> body) {
-    parallel_ranges(columns_.rows(), 16, 8 * static_cast<double>(columns_.size()),
-                    [&](std::size_t first, std::size_t last) {
-                      for (std::size_t l = first; l < last; ++l) body(l, columns_[l]);
-                    });
+  void remove_chosen(double* vector) const {
+    for (const Buffer<double>& direction : directions_) remove(direction.data(), vector);
   }
 
-  /// Tells each candidate of a new direction, of which the targets had these `shares`.
-  void take_off_all(const double* direction, const Buffer<double>& shares) {
+  /// Stores `factor` times a candidate's column, and measures it as it is stored.
+  void hold(std::size_t l, double* column, double factor) {
+    T* held = columns_[l];
+    const std::size_t n = columns_.columns();
+    for (std::size_t i = 0; i < n; ++i) held[i] = static_cast<T>(factor * column[i]);
+    std::copy_n(held, n, column);
+    candidates_[l].squares = candidates_[l].fresh = dot(column, column);
+    for (std::size_t j = 0; j < residuals_.rows(); ++j) {
+      overlaps_[l][j] = dot(column, residuals_[j]);
+    }
+    rate(l);
+  }
+
+  /// Tells each candidate of the newest direction, of which the targets had these `shares`.
+  void take_off_all(const Buffer<double>& shares) {
     constexpr std::size_t group = 32;
-    const std::size_t pitch = columns_.stride();
-    std::copy_n(direction, columns_.columns(), probe_.data());
     const std::size_t groups = (candidates_.size() + group - 1) / group;
     parallel_for(groups, 8 * static_cast<double>(columns_.size()), [&](std::size_t task) {
       // Each step starts from the end that the last one left in the cache.
       const std::size_t first = (directions_.size() % 2 == 0 ? task : groups - 1 - task) * group;
       const std::size_t count = std::min(group, candidates_.size() - first);
       std::array<double, group> alongs{};
-      kernels::use<kernels::Linear<double>>().sums({probe_.data(), pitch, 1, probe_.size()},
-                                                   {columns_[first], count}, alongs.data(),
-                                                   nullptr);
+      arithmetic<T>().overlaps(directions_.back().data(), columns_[first], count, columns_.stride(),
+                               alongs.data());
       for (std::size_t l = first; l < first + count; ++l) take_off(l, alongs[l - first], shares);
     });
   }
@@ -118,17 +139,13 @@ class Remainders {
     Candidate& candidate = candidates_[l];
     if (candidate.gain == spent) return;
     candidate.squares -= along * along;
-    if (candidate.squares < stale * candidate.fresh) return refresh(l);
+    if (candidate.squares < stale * candidate.fresh) {
+      poll();
+      Buffer<double> column(columns_[l], columns_[l] + columns_.columns());
+      remove_chosen(column.data());
+      return hold(l, column.data(), 1);
+    }
     for (std::size_t j = 0; j < shares.size(); ++j) overlaps_[l][j] -= along * shares[j];
-    rate(l);
-  }
-
-  void refresh(std::size_t l) {
-    double* column = columns_[l];
-    for (const double* direction : directions_) remove(direction, column);
-    candidates_[l].squares = candidates_[l].fresh = dot(column, column);
-    for (std::size_t j = 0; j < residuals_.rows(); ++j)
-      overlaps_[l][j] = dot(column, residuals_[j]);
     rate(l);
   }
 
@@ -140,23 +157,23 @@ class Remainders {
     candidate.gain = candidate.squares > candidate.floor ? explained / candidate.squares : spent;
   }
 
-  Matrix<double> columns_;
+  Matrix<T> columns_;
   Matrix<double> residuals_;
   Matrix<double> overlaps_;
   Buffer<Candidate> candidates_;
-  Buffer<double> probe_;                   ///< The newest direction, as a linear unit.
-  std::vector<const double*> directions_;  ///< The chosen columns, made orthonormal in place.
+  std::vector<Buffer<double>> directions_;  ///< The chosen columns, made orthonormal.
 };
 
 }  // namespace
 
+template <class T>
 Buffer<std::uint32_t> Greedy::select(const Points& points) const {
   const Points sample = points.sample(most_points);
   const std::size_t candidates =
       std::min({sample.size(), most_candidates, most_elements / sample.size()});
-  require_memory(8 * static_cast<double>(candidates * sample.size()), "greedy selection",
+  require_memory(sizeof(T) * static_cast<double>(candidates * sample.size()), "greedy selection",
                  "give centers a count, for k-means");
-  Remainders remainders(*this, sample, candidates);
+  Remainders<T> remainders(*this, sample, candidates);
   const auto n = static_cast<double>(sample.size());
   const double total = std::accumulate(sample.weights.begin(), sample.weights.end(), 0.0) *
                        static_cast<double>(sample.y.columns());
@@ -189,5 +206,8 @@ Buffer<std::uint32_t> Greedy::select(const Points& points) const {
   if (rows.empty()) rows.push_back(sample.row[0]);
   return rows;
 }
+
+template Buffer<std::uint32_t> Greedy::select<float>(const Points&) const;
+template Buffer<std::uint32_t> Greedy::select<double>(const Points&) const;
 
 }  // namespace widrow::detail::rbf

@@ -256,8 +256,9 @@ Buffer<double> neighbour_distances(const Matrix<double>& z, std::size_t count) {
       std::array<double, 4> nearest{HUGE_VAL, HUGE_VAL, HUGE_VAL, HUGE_VAL};
       for (const double distance : std::span(block, all.size())) {
         if (distance >= nearest.back() || distance == 0) continue;
-        nearest.back() = distance;
-        std::ranges::sort(nearest);
+        double moving = distance;
+        for (double& kept : nearest)
+          moving = std::max(moving, std::exchange(kept, std::min(kept, moving)));
       }
       for (const double distance : nearest) {
         if (distance < HUGE_VAL) result[i] = std::sqrt(distance);

@@ -57,14 +57,18 @@ TailBasis::TailBasis(const Points& points, const Monomials& monomials, const dou
   }
 }
 
+void TailBasis::remove_from(double* row, double* coordinates) const {
+  const std::size_t n = vectors_.columns();
+  for_polled(rank_, n, [&](std::size_t k) {
+    coordinates[k] = dense<double>().dot(row, vectors_[k], n);
+    dense<double>().add_scaled(row, -coordinates[k], vectors_[k], n);
+  });
+}
+
 Matrix<double> TailBasis::remove_from(Matrix<double>& rows) const {
   Matrix<double> coordinates(rows.rows(), rank_);
-  for_polled(rows.rows() * rank_, rows.columns(), [&](std::size_t step) {
-    const std::size_t j = step / rank_;
-    const std::size_t k = step % rank_;
-    coordinates[j][k] = dense<double>().dot(rows[j], vectors_[k], rows.columns());
-    dense<double>().add_scaled(rows[j], -coordinates[j][k], vectors_[k], rows.columns());
-  });
+  for_polled(rows.rows(), rank_ * rows.columns(),
+             [&](std::size_t j) { remove_from(rows[j], coordinates[j]); });
   return coordinates;
 }
 

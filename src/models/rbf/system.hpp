@@ -82,6 +82,8 @@ class TailBasis {
   [[nodiscard]] const Matrix<double>& vectors() const { return vectors_; }
   /// The coordinates (count, rank) of each row of `rows` (count, points), which it takes off them.
   Matrix<double> remove_from(Matrix<double>& rows) const;
+  /// The same for one row.
+  void remove_from(double* row, double* coordinates) const;
   /// The tail (terms, outputs) with these coordinates (outputs, rank).
   [[nodiscard]] Matrix<double> tail(const Matrix<double>& coordinates) const;
 
