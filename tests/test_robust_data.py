@@ -269,3 +269,15 @@ def test_errors_name_cues_and_states_as_the_signatures_do():
         for odd in ("one", 1j, np.nan):
             with pytest.raises(ValueError, match=f"{name} at row 0, column 1 is"):
                 method([[1, odd, 0]])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [wr.LinearAssociator(bias=True), wr.RBFNetwork(), wr.RBFNetwork(kernel="thin_plate")],
+    ids=repr,
+)
+def test_a_large_constant_costs_float32_outputs_one_rounding(model, rng):
+    X = rng.normal(size=(200, 12)).astype("f4")
+    y = (1e7 + 3 * X @ rng.normal(size=(12, 25))).astype("f4")
+    assert model.fit(X, y).dtype_ == np.float32
+    assert np.std(model.predict(X) - y) < 0.7  # float32 is spaced by 1 there

@@ -208,7 +208,7 @@ class AutoAssociatorImpl : public Supervised<T> {
     T* z = scratch.take<T>(rows * memory.band.size());
     basis_.project(basis_.centred(x, rows, scratch), memory.band, z, rows);
     respond(memory, z, rows);
-    basis_.combine(z, memory.band, y, rows, true);
+    basis_.combine(z, memory.band, y, rows);
   }
 
   [[nodiscard]] Results recall(const Inputs& arrays, const AutoRecallOptions& options) const {
@@ -320,7 +320,7 @@ class AutoAssociatorImpl : public Supervised<T> {
     const View checked(values_as<T>(z, "Z", scratch), z.shape());
     return this->map_rows(checked, {z.rows(), this->inputs}, row_work() / 2,
                           [&](const T* block, T* x, std::size_t rows) {
-                            basis_.combine(block, {0, components()}, x, rows, true);
+                            basis_.combine(block, {0, components()}, x, rows);
                           });
   }
 

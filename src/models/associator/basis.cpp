@@ -6,6 +6,7 @@
 #include "models/associator/spectrum.hpp"
 #include "models/common/checks.hpp"
 #include "models/linalg/least_squares.hpp"
+#include "models/linalg/linear_map.hpp"
 #include "support/polled.hpp"
 
 namespace widrow::detail {
@@ -109,8 +110,7 @@ void Basis<T>::project(const T* x, Band band, T* z, std::size_t rows) const {
 }
 
 template <class T>
-void Basis<T>::combine(const T* z, Band band, T* x, std::size_t rows, bool with_mean) const {
-  // The mean comes last: a sum that started from a large one would round at each term.
+void Basis<T>::combine(const T* z, Band band, T* x, std::size_t rows) const {
   if (band.size() == 0) {
     std::fill_n(x, rows * units(), T(0));
   } else {
@@ -122,9 +122,7 @@ void Basis<T>::combine(const T* z, Band band, T* x, std::size_t rows, bool with_
                  .c = x,
                  .c_row = units()});
   }
-  for (std::size_t i = 0; with_mean && centred_ && i < rows; ++i) {
-    dense<T>().add_scaled(x + i * units(), 1, rounded_mean_.data(), units());
-  }
+  if (centred_) add_to_rows(rounded_mean_.data(), x, rows, units());
 }
 
 template <class T>
@@ -167,7 +165,7 @@ void Basis<T>::complete_rows(const std::int8_t* known, Band band, T* x, std::siz
   parallel_ranges(rows, 48, static_cast<double>(z.size() * n), [&](std::size_t r, std::size_t end) {
     Scratch scratch;
     T* whole = scratch.take<T>((end - r) * n);
-    combine(z.data() + r * k, band, whole, end - r, true);
+    combine(z.data() + r * k, band, whole, end - r);
     for (; r < end; ++r, whole += n) {
       for (std::size_t j = 0; j < n; ++j) x[r * n + j] = known[j] != 0 ? x[r * n + j] : whole[j];
     }

@@ -32,8 +32,8 @@ class Basis {
   const T* centred(const T* x, std::size_t rows, Scratch& scratch) const;
   /// z (rows, band) for centred x.
   void project(const T* x, Band band, T* z, std::size_t rows) const;
-  /// x (rows, units) from z, with the mean if `with_mean`.
-  void combine(const T* z, Band band, T* x, std::size_t rows, bool with_mean) const;
+  /// x (rows, units) from z, with the mean.
+  void combine(const T* z, Band band, T* x, std::size_t rows) const;
 
   /// Fills in the units of `x` that are not known. Of the combinations that fit the known units
   /// best, it takes the one most like the stored patterns: the least sum of z^2 / eigenvalue.

@@ -70,6 +70,10 @@ void LinearMap<T>::apply(const T* x, T* y, std::size_t rows) const {
                                             patterns, y, scratch.take<T>(4 * matrix.stride()));
   } else {
     x = scaler.apply(x, rows, scratch);
+    const T* biases = matrix[inputs_];
+    // float32 has too few digits for a sum to start from its bias.
+    const bool last =
+        sizeof(T) == 4 && std::any_of(biases, biases + outputs_, [](T b) { return b != 0; });
     multiply<T>({.m = rows,
                  .n = outputs_,
                  .k = inputs_,
@@ -77,7 +81,8 @@ void LinearMap<T>::apply(const T* x, T* y, std::size_t rows) const {
                  .b = {matrix.data(), matrix.stride()},
                  .c = y,
                  .c_row = outputs_,
-                 .start = matrix[inputs_]});
+                 .start = last ? nullptr : biases});
+    if (last) add_to_rows(biases, y, rows, outputs_);
   }
 }
 

@@ -5,6 +5,14 @@
 
 namespace widrow::detail {
 
+/// Adds `offset` to each row of y (rows, n). A sum that started from a large one instead would
+/// round at each term.
+template <class T>
+void add_to_rows(const T* offset, T* y, std::size_t rows, std::size_t n) {
+  const T one = 1;
+  multiply<T>({rows, n, 1, {&one, 0}, {offset, 0}, y, n, y, n});
+}
+
 /// y = W scaler(x) + bias, with W laid out for speed. The layout, and so the order of each sum,
 /// follows from the shape alone.
 template <class T>

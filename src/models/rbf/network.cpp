@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "models/common/checks.hpp"
+#include "models/linalg/linear_map.hpp"
 #include "support/errors.hpp"
 
 namespace widrow::detail::rbf {
@@ -101,6 +102,15 @@ void Network<T>::pack() {
     const T* from = weights[j];
     for (std::size_t l = 0; l < weights.columns(); ++l) to[l * step] = from[l] * amplitude[l];
   }
+  // Only float32 has so few digits that sums starting from a large constant lose the signal.
+  raised_ = false;
+  for (std::size_t j = 0; sizeof(T) == 4 && tail.rows() > 0 && j < weights.rows(); ++j) {
+    const T* from = transposed_ ? packed_[0] + j : packed_[j];
+    const T bound = std::abs(tail[0][j]) / 16;
+    std::size_t l = 0;
+    while (l < weights.columns() && std::abs(from[l * step]) < bound) ++l;
+    raised_ = raised_ || l == weights.columns();
+  }
 }
 
 template <class T>
@@ -147,23 +157,24 @@ typename kernels::Rbf<T>::Layer Network<T>::layer() const {
 }
 
 template <class T>
-void Network<T>::polynomial(const T* z, T* y, std::size_t rows) const {
+void Network<T>::polynomial(const T* z, T* y, std::size_t rows, bool constant) const {
   const std::size_t outputs = weights.rows();
   const std::size_t terms = monomials.size();
   if (terms > 1) {
     Scratch scratch;
     T* p = scratch.take<T>(rows * terms);
     monomials.values(z, rows, p, terms);
+    const std::size_t first = constant ? 0 : 1;
     return multiply<T>({.m = rows,
                         .n = outputs,
-                        .k = terms,
-                        .a = {p, terms},
-                        .b = {tail.data(), outputs},
+                        .k = terms - first,
+                        .a = {p + first, terms},
+                        .b = {tail[first], outputs},
                         .c = y,
                         .c_row = outputs});
   }
   for (std::size_t j = 0; j < outputs; ++j) {
-    const T bias = terms == 1 ? tail[0][j] : 0;
+    const T bias = terms == 1 && constant ? tail[0][j] : 0;
     for (std::size_t i = 0; i < rows; ++i) y[i * outputs + j] = bias;
   }
 }
@@ -173,8 +184,9 @@ void Network<T>::predict(const T* x, T* y, std::size_t rows) const {
   Scratch scratch;
   T* work = scratch.take<T>(kernels::rbf_work);
   const T* z = map.apply(x, rows, scratch);
-  polynomial(z, y, rows);
+  polynomial(z, y, rows, !raised_);
   arithmetic<T>().predict(layer(), z, y, rows, work);
+  if (raised_) add_to_rows(tail.data(), y, rows, weights.rows());
 }
 
 template <class T>
@@ -226,7 +238,7 @@ void Network<T>::wide_slopes(const T* z, T* derivatives, std::size_t rows) const
   const std::size_t units = hidden_.size();
   const std::size_t width = hidden_.width();
   const std::size_t pitch = spokes_.stride();
-  const std::size_t height = std::min(rows, round_up(96 / outputs + 1, 4));
+  const std::size_t height = std::min(rows, round_up(192 / outputs + 1, 4));
   const T* mean = spokes_[units];
   Scratch scratch;
   T* g = scratch.take<T>((height + 1) * width);
@@ -242,7 +254,13 @@ void Network<T>::wide_slopes(const T* z, T* derivatives, std::size_t rows) const
       dense<T>().standardize(weights.data(), zeros, g + r * width, t + r * outputs * units, outputs,
                              units);
     }
-    multiply<T>({count * outputs, pitch, units, {t, units}, {spokes_.data(), pitch}, sums, pitch});
+    multiply<T>({count * outputs,
+                 round_up(inputs + 1, 32 / sizeof(T)),
+                 units,
+                 {t, units},
+                 {spokes_.data(), pitch},
+                 sums,
+                 pitch});
     for (std::size_t k = 0; k < count * outputs; ++k, derivatives += inputs) {
       const T* pattern = z + k / outputs * inputs;
       const T* sum = sums + k * pitch;

@@ -33,7 +33,8 @@ class InputMap {
 template <class T>
 class Network {
  public:
-  // The parameters. Call `build` after setting them, and `pack` after changing the weights alone.
+  // The parameters. Call `build` after setting them, and `pack` after changing only the weights and
+  // the tail.
   InputMap<T> map;
   Matrix<T> centers;     ///< (centres, inputs), in the caller's units
   Buffer<double> sigma;  ///< One, or one a centre.
@@ -61,7 +62,7 @@ class Network {
   /// (rows, outputs, inputs)
   void jacobian(const T* x, T* derivatives, std::size_t rows) const;
   /// The tail's part of the outputs, for scaled rows.
-  void polynomial(const T* z, T* y, std::size_t rows) const;
+  void polynomial(const T* z, T* y, std::size_t rows, bool constant = true) const;
 
  private:
   [[nodiscard]] typename kernels::Rbf<T>::Layer layer() const;
@@ -73,6 +74,8 @@ class Network {
   /// The weights times the amplitudes, as the kernels read them.
   Matrix<T> packed_;
   bool transposed_ = false;
+  /// The constant of some output dwarfs its weights, so the constants are added last.
+  bool raised_ = false;
   /// For the Jacobian of many inputs: each centre less their mean, followed by a 1; then the mean.
   Matrix<T> spokes_;
 };
