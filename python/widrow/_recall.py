@@ -14,6 +14,7 @@ from ._split import split
 from ._types import Array, ArrayLike
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from concurrent.futures import Executor
 
     from typing_extensions import Self
@@ -79,12 +80,35 @@ class Recall:
         )
 
 
+def defaults_of(recall: Callable[..., Recall]) -> tuple[tuple[str, Any], ...]:
+    defaults = recall.__kwdefaults__ or {}
+    return tuple(item for item in defaults.items() if item[0] not in ("known", "executor"))
+
+
+def _recalled(got: dict[str, Array]) -> Recall:
+    # A frozen dataclass's constructor would take longer than a small recall.
+    result = object.__new__(Recall)
+    fields: dict[str, Any] = result.__dict__
+    fields["states"] = got["states"]
+    fields["energies"] = got["energies"][()]
+    fields["sweeps"] = got["sweeps"][()]
+    fields["stop"] = _STOPS.take(got["stop"])
+    fields["seed"] = int(got["seed"]) if "seed" in got else None
+    fields["trace"] = None
+    if "trace_states" in got:
+        fields["trace"] = Trace(got["trace_states"], got["trace_energies"], got["trace_overlaps"])
+    return result
+
+
 class Memory(Model):
     """A model that stores patterns, and recalls them by descending an energy."""
 
     _x_names: ClassVar = {"recall": "cues"} | dict.fromkeys(
         ("energy", "overlaps", "diagnose"), "states"
     )
+
+    # The arguments of `recall` that are options of the core.
+    _recall_defaults: ClassVar[tuple[tuple[str, Any], ...]]
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Stores the patterns `X` (patterns, units), forgetting any others."""
@@ -105,21 +129,21 @@ class Memory(Model):
         return self._array("unstable")
 
     def _recall(
-        self, cues: ArrayLike, known: ArrayLike | None, executor: Executor | None, **arguments: Any
+        self,
+        cues: ArrayLike,
+        known: ArrayLike | None,
+        executor: Executor | None,
+        arguments: dict[str, Any],
     ) -> Recall:
-        if executor is None:
-            # The core has the same defaults, and reading them would be half of a small recall.
-            defaults = self.recall.__kwdefaults__
-            given = {name: v for name, v in arguments.items() if v is not defaults[name]}
-            got = self._call("recall", {"X": cues, "known": known}, **given)
-        else:
-            got = self._recall_on(executor, cues, known, arguments)
-        trace = None
-        if "trace_states" in got:
-            trace = Trace(got["trace_states"], got["trace_energies"], got["trace_overlaps"])
-        seed = int(got["seed"]) if "seed" in got else None
-        stop = _STOPS.take(got["stop"])
-        return Recall(got["states"], got["energies"][()], got["sweeps"][()], stop, seed, trace)
+        if executor is not None:
+            return _recalled(self._recall_on(executor, cues, known, arguments))
+        # The core has the same defaults, and reading them would be half of a small recall.
+        given = {}
+        for name, usual in self._recall_defaults:
+            value = arguments[name]
+            if value is not usual and (type(value) is not type(usual) or value != usual):
+                given[name] = value
+        return _recalled(self._call("recall", {"X": cues, "known": known}, **given))
 
     def _recall_on(
         self,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-from ._recall import CODINGS, Memory, Recall
+from ._recall import CODINGS, Memory, Recall, defaults_of
 from ._types import Array, ArrayLike
 
 if TYPE_CHECKING:
@@ -46,7 +46,10 @@ class GradedMemory(Memory):
         executor : concurrent.futures.Executor, optional
             Splits the cues over its workers, with the same result.
         """
-        return self._recall(cues, known, executor, max_sweeps=max_sweeps, tol=tol, trace=trace)
+        arguments = {"max_sweeps": max_sweeps, "tol": tol, "trace": trace}
+        return self._recall(cues, known, executor, arguments)
+
+    _recall_defaults = defaults_of(recall)
 
 
 class BrainStateInABox(GradedMemory, kind="BrainStateInABox"):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from ._recall import CODINGS, Memory, Recall, tally
+from ._recall import CODINGS, Memory, Recall, defaults_of, tally
 from ._types import Array, ArrayLike, Callback, Seed
 
 if TYPE_CHECKING:
@@ -197,18 +197,18 @@ class Hopfield(Memory, kind="Hopfield"):
         executor : concurrent.futures.Executor, optional
             Splits the cues over its workers, with the same result.
         """
-        return self._recall(
-            cues,
-            known,
-            executor,
-            update=update,
-            order=order,
-            temperature=temperature,
-            max_sweeps=max_sweeps,
-            trace=trace,
-            random_state=random_state,
-            first_index=first_index,
-        )
+        arguments = {
+            "update": update,
+            "order": order,
+            "temperature": temperature,
+            "max_sweeps": max_sweeps,
+            "trace": trace,
+            "random_state": random_state,
+            "first_index": first_index,
+        }
+        return self._recall(cues, known, executor, arguments)
+
+    _recall_defaults = defaults_of(recall)
 
     def overlaps(self, states: ArrayLike) -> Array:
         """(states, patterns): 1 for a stored pattern, -1 for its inverse, near 0 if unrelated."""
