@@ -253,9 +253,10 @@ WIDROW_INLINE void spread(const SpinGraph& graph, size_t unit, bool up, Field* f
   }
   const Field* row = static_cast<const Field*>(graph.rows) + unit * graph.stride;
   const Vec<Field> down(static_cast<Field>(up ? 0 : -1));
-  for (size_t i = 0; i < graph.stride; i += line<Field>) {
+  for (const Field* end = row + graph.stride; row != end;
+       row += line<Field>, fields += line<Field>) {
     WIDROW_UNROLL
-    for (size_t j = i; j < i + line<Field>; j += lanes<Field>) {
+    for (size_t j = 0; j < line<Field>; j += lanes<Field>) {
       store(fields + j, load(fields + j) + ((load(row + j) ^ down) - down));
     }
   }
@@ -293,24 +294,30 @@ void sweep_units(const SpinGraph graph, const SpinBlock& block, size_t begin, si
       const Units<Field> now(marks + begin + i);
       store(possible + i, xsimd::select(now.free, bound.possible, Vec<Field>(sign_bit<Field>)));
     }
-    // A vector finds the first unit that may flip. From there the units go one by one, since a
-    // vector load would have to wait for the stores of each flip.
-    for (size_t i = 0; i < count; i += lanes<Field>) {
-      const Vec<Field> costs = Units<Field>(marks + begin + i).costs(fields + begin + i);
-      const std::uint64_t bytes =
-          (as<std::int8_t>(~ones(costs > load(possible + i))) < Vec<std::int8_t>(0)).mask();
-      if (bytes == 0) continue;
-      const size_t last = lesser(count, i + lanes<Field>);
-      for (size_t at = i + __builtin_ctzll(bytes) / sizeof(Field); at < last; ++at) {
+    // Vectors find the units of a line that may flip, and each flip adds its neighbours to them.
+    for (size_t i = 0; i < count; i += line<Field>) {
+      std::uint64_t waiting = 0;
+      for (size_t j = 0; j < lesser(line<Field>, count - i); j += lanes<Field>) {
+        const size_t first = begin + i + j;
+        const Vec<Field> costs = Units<Field>(marks + first).costs(fields + first);
+        const auto open = as<std::int8_t>(~ones(costs > load(possible + i + j)));
+        waiting |= std::uint64_t{(open < Vec<std::int8_t>(0)).mask()} << j * sizeof(Field);
+      }
+      waiting &= ~std::uint64_t{0} / ((1U << sizeof(Field)) - 1);  // one bit a Field
+      while (waiting != 0) {
+        const int byte = __builtin_ctzll(waiting);
+        waiting &= waiting - 1;
+        const size_t at = i + byte / sizeof(Field);
         const size_t unit = begin + at;
         const Field mark = marks[unit];
         const auto cost = static_cast<Field>((fields[unit] ^ sign_bit<Field> ^ mark) - mark);
-        if (__builtin_expect(cost > possible[at], 1)) continue;
+        if (cost > possible[at]) continue;
         if (static_cast<Field>(mark + 1) >> 1 != 0) continue;  // clamped
         const bool held =
             !gibbs & ((unit + phase) % tie_period == 0) & (cost <= margin) & (cost >= -margin);
         if (held && graph.margin == 0) continue;
         if ((held || cost > sure[at]) && !block.decide(block.context, 0, unit)) continue;
+        waiting |= graph.ahead[unit] << byte;
         marks[unit] = static_cast<Field>(~mark);
         spread<Field>(graph, unit, mark == unit_off, fields);
       }

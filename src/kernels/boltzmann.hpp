@@ -18,6 +18,9 @@ struct SpinGraph {
   const std::uint32_t* neighbours;
   /// What a neighbour's field gains when the unit comes on.
   const std::int32_t* steps;
+  /// For each unit, its neighbours just ahead: bit b for the one whose narrowest Field lies b bytes
+  /// on.
+  const std::uint64_t* ahead;
   /// Only for a machine that can be tallied.
   const std::int16_t* linear;
   /// `steps` as a full matrix of the narrowest Field, rows `stride` apart; or null.

@@ -71,10 +71,13 @@ void for_pairs(std::size_t units, const Body& body) {
 }  // namespace
 
 double log_sum_exp(const double* x, std::size_t n) {
-  const double most = *std::max_element(x, x + n);
   Scratch scratch;
   const std::size_t blocks = (n + block - 1) / block;
   auto* sums = scratch.take<double>(blocks);
+  for_blocks(n, 1, [&](std::size_t begin, std::size_t end) {
+    sums[begin / block] = *std::max_element(x + begin, x + end);
+  });
+  const double most = *std::max_element(sums, sums + blocks);
   for_blocks(n, 2, [&](std::size_t begin, std::size_t end) {
     Scratch own;
     const std::size_t count = end - begin;
@@ -95,8 +98,12 @@ void Enumeration::expect_small(std::size_t units) {
 Enumeration::Enumeration(const Matrix<double>& weights, std::size_t visible)
     : units_(weights.rows() - 1),
       hidden_(units_ - visible),
-      conditionals_(cleared<double>(std::size_t{1} << units_)),
-      log_marginals_(cleared<double>(std::size_t{1} << visible)) {
+      storage_(Array::of<double>({(std::size_t{1} << units_) + (std::size_t{1} << visible)})),
+      conditionals_(storage_.values<double>().first(std::size_t{1} << units_)),
+      log_marginals_(storage_.values<double>().last(std::size_t{1} << visible)) {
+  for_blocks(conditionals_.size(), 1, [&](std::size_t begin, std::size_t end) {
+    std::fill_n(&conditionals_[begin], end - begin, 0);
+  });
   for_pairs(units_,
             [&](std::size_t i, std::size_t j, std::size_t m) { conditionals_[m] = weights[i][j]; });
   transform(conditionals_.data(), conditionals_.size());
@@ -123,8 +130,7 @@ Enumeration::Enumeration(const Matrix<double>& weights, std::size_t visible)
     dense<double>().log(sums.data(), sums.data(), patterns);
     for (std::size_t p = 0; p < patterns; ++p) log_marginals_[first + p] += sums[p];
   });
-  const double log_partition = log_sum_exp(log_marginals_.data(), log_marginals_.size());
-  for (double& value : log_marginals_) value -= log_partition;
+  log_partition_ = log_sum_exp(log_marginals_.data(), log_marginals_.size());
 }
 
 void Enumeration::contrast(const Buffer<double>& shares, Matrix<double>& out) const {
@@ -132,7 +138,8 @@ void Enumeration::contrast(const Buffer<double>& shares, Matrix<double>& out) co
   auto* marginals = scratch.take<double>(shares.size());
   auto* differences = scratch.take<double>(conditionals_.size());
   for_blocks(shares.size(), 1, [&](std::size_t begin, std::size_t end) {
-    dense<double>().exp(&log_marginals_[begin], marginals + begin, end - begin);
+    for (std::size_t p = begin; p < end; ++p) marginals[p] = log_probability(p);
+    dense<double>().exp(marginals + begin, marginals + begin, end - begin);
   });
   for_blocks(conditionals_.size(), 1, [&](std::size_t begin, std::size_t end) {
     for (std::size_t state = begin; state < end; ++state) {

@@ -25,9 +25,11 @@ class Enumeration {
   /// Refuses a machine that is too large.
   static void expect_small(std::size_t units);
   Enumeration(const Matrix<double>& weights, std::size_t visible);
+  Enumeration(const Enumeration&) = delete;
+  Enumeration& operator=(const Enumeration&) = delete;
 
   [[nodiscard]] double log_probability(std::size_t pattern) const {
-    return log_marginals_[pattern];
+    return log_marginals_[pattern] - log_partition_;
   }
   /// Writes <s_i s_j> with the visible patterns at their `shares`, less <s_i s_j> running free.
   void contrast(const Buffer<double>& shares, Matrix<double>& out) const;
@@ -35,9 +37,12 @@ class Enumeration {
  private:
   std::size_t units_;
   std::size_t hidden_;
+  Array storage_;
   /// P(hidden | visible) for each state.
-  Buffer<double> conditionals_;
-  Buffer<double> log_marginals_;
+  std::span<double> conditionals_;
+  /// For each visible pattern, before the partition function divides them.
+  std::span<double> log_marginals_;
+  double log_partition_ = 0;
 };
 
 }  // namespace widrow::detail

@@ -4,6 +4,7 @@
 #include "models/boltzmann/learning.hpp"
 #include "models/boltzmann/sampling.hpp"
 #include "models/common/checks.hpp"
+#include "models/common/recalled.hpp"
 #include "support/pace.hpp"
 
 namespace widrow::detail {
@@ -173,17 +174,15 @@ class Machine : public Impl {
     const std::size_t n = problem_->units();
     const Coding coding = problem_->couplings.coding;
     const double work = problem_->energy_work();
-    const std::size_t grain =
-        work > 1e7 ? 16 : round_up(static_cast<std::size_t>(1 + 1e6 / work), 48);
-    parallel_ranges(states.rows(), grain, work * static_cast<double>(states.rows()),
-                    [&](std::size_t begin, std::size_t end) {
-                      Scratch scratch;
-                      auto* values = scratch.take<std::int8_t>((end - begin) * n);
-                      read_signs(states, "states", coding, begin, end - begin, values, n);
-                      if (coding == Coding::binary)
-                        to_values(values, (end - begin) * n, coding, values);
-                      problem_->energies(values, end - begin, out + begin);
-                    });
+    const auto most = static_cast<std::size_t>(std::clamp<double>(
+        0x1p22 / static_cast<double>(n), 16, std::max<double>(1e6 / work, Problem::energy_rows)));
+    parallel_batches(states.rows(), most, work, [&](std::size_t first, std::size_t count) {
+      Scratch scratch;
+      auto* values = scratch.take<std::int8_t>(count * n);
+      read_signs(states, "states", coding, first, count, values, n);
+      if (coding == Coding::binary) to_values(values, count * n, coding, values);
+      problem_->energies(values, count, out + first);
+    });
   }
 
   void log_likelihoods(const View& patterns, double* out) const {

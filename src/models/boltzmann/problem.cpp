@@ -95,6 +95,7 @@ void Problem::round_to_quanta() {
   resting = cleared<std::int32_t>(units());
   middles_ = cleared<std::uint32_t>(units());
   steps_ = cleared<std::int32_t>(c.values.size());
+  ahead_ = cleared<std::uint64_t>(units());
   double worst = 0;
   int parities = 0;
   c.for_units([&](std::size_t i) {
@@ -115,6 +116,11 @@ void Problem::round_to_quanta() {
       steps_[e] = c.span() * coupling;
       resting[i] += off_value(c.coding) * coupling;
       middles_[i] += c.neighbours[e] < i ? 1 : 0;
+    }
+    for (std::size_t e = middles_[i]; e < c.starts[i + 1]; ++e) {
+      const std::size_t bytes = (c.neighbours[e] - i) * width;
+      if (bytes >= 64) break;
+      ahead_[i] |= std::uint64_t{1} << bytes;
     }
     worst = std::max(worst, moved);
     reach = std::max(reach, size);
@@ -158,6 +164,7 @@ kernels::SpinGraph Problem::graph() const {
           .starts = couplings.starts.data(),
           .neighbours = couplings.neighbours.data(),
           .steps = steps_.data(),
+          .ahead = ahead_.data(),
           .linear = linear_.data(),
           .rows = rows_.empty() ? nullptr : rows_.data(),
           .stride = stride_,
@@ -176,7 +183,7 @@ void Problem::energies(const std::int8_t* states, std::size_t rows, double* out)
   Scratch scratch;
   if (upper_.rows() > 0) {
     // Strips of columns, each as deep as the triangle reaches.
-    const std::size_t block = std::min<std::size_t>(rows, 48);
+    const std::size_t block = std::min<std::size_t>(rows, energy_rows);
     const std::size_t strip = rows == 1 ? 64 : 32;
     auto* values = scratch.take<double>(block * n);
     auto* fields = scratch.take<double>(block * n);

@@ -17,6 +17,8 @@ class Problem {
   [[nodiscard]] kernels::SpinGraph graph() const;
   /// In float64, from the couplings. `states` (rows, units) holds values in the machine's coding.
   void energies(const std::int8_t* states, std::size_t rows, double* out) const;
+  /// The states that a dense machine's `energies` likes to take together.
+  static constexpr std::size_t energy_rows = 144;
   /// One state's energy, in multiply-adds.
   [[nodiscard]] double energy_work() const;
 
@@ -43,6 +45,7 @@ class Problem {
 
   Buffer<std::int16_t> linear_;
   Buffer<std::int32_t> steps_;
+  Buffer<std::uint64_t> ahead_;
   float margin_ = 0;
   Buffer<std::byte> rows_;
   std::size_t stride_ = 0;
