@@ -47,6 +47,13 @@ typename Graded<T>::Softmax softmax(T* scores, size_t n, T beta, T cut) {
 }
 
 template <class T>
+size_t next_weight(const T* weights, size_t at, size_t n) {
+  while (at + lanes<T> <= n && xsimd::none(load(weights + at) > Vec<T>(0))) at += lanes<T>;
+  while (at < n && !(weights[at] > 0)) ++at;
+  return at;
+}
+
+template <class T>
 void box(const T* x, const T* field, T decay, T feedback, T centre, T half, T* next, size_t n) {
   for_vectors<T>(n, [=](size_t i, auto part) {
     const Vec<T> drive =
@@ -85,7 +92,7 @@ typename Graded<T>::Extremes extremes(const T* x, size_t n) {
 
 }  // namespace
 
-WIDROW_KERNEL_TABLE(Graded<float>) = {softmax, box, rests, extremes};
-WIDROW_KERNEL_TABLE(Graded<double>) = {softmax, box, rests, extremes};
+WIDROW_KERNEL_TABLE(Graded<float>) = {softmax, next_weight, box, rests, extremes};
+WIDROW_KERNEL_TABLE(Graded<double>) = {softmax, next_weight, box, rests, extremes};
 
 }  // namespace widrow::kernels

@@ -14,6 +14,8 @@ struct Graded {
   };
   /// Turns scores into weights that sum to 1. One with an exponent below `cut` is 0.
   Softmax (*softmax)(T* scores, std::size_t n, T beta, T cut);
+  /// The first index from `at` whose weight is above 0, or `n`.
+  std::size_t (*next_weight)(const T* weights, std::size_t at, std::size_t n);
   /// next = centre + half * clip(decay x + feedback field, -1, 1)
   void (*box)(const T* x, const T* field, T decay, T feedback, T centre, T half, T* next,
               std::size_t n);

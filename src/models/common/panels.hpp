@@ -38,6 +38,7 @@ class Panels {
   void set_panel(std::size_t first, const T* lines, std::size_t stride, const T* origin = nullptr) {
     const std::size_t count = std::min(width, columns_ - first);
     const std::size_t pitch = padded<T>(count);
+    constexpr std::size_t depth = 96;  // rows of a panel that stay in the first-level cache
     T* to = static_cast<T*>(values_.data()) + first * rows_;
     Pace pace;
     for (std::size_t k = 0; k < rows_; k += depth, to += depth * pitch, pace(depth * pitch)) {
@@ -77,7 +78,7 @@ class Panels {
       for (std::size_t k = 0; k < rows_; k += p.k, pace(p.k * stride)) {
         p.a.data += p.k;
         p.b.data += p.k * stride;
-        p.k = std::min(depth * width / stride, rows_ - k);
+        p.k = std::min(std::size_t{1024}, rows_ - k);
         detail::multiply(p);
         p.start = p.c;
         p.start_row = columns;
@@ -86,9 +87,6 @@ class Panels {
   }
 
  private:
-  /// The rows of a panel that stay in the first-level cache.
-  static constexpr std::size_t depth = 96;
-
   Array values_;
   std::size_t rows_ = 0;
   std::size_t columns_ = 0;

@@ -59,14 +59,18 @@ template <class T>
 void read_cues(const Landscape<T>& landscape, const View& cues, std::size_t first,
                std::size_t count, const Known& known, T* states) {
   const std::size_t n = cues.columns();
-  Scratch scratch;
-  const T* given = rows_as<T>(cues, "cues", first, count, scratch, !known);
-  if (!known) std::copy_n(given, count * n, states);
-  for (std::size_t i = 0; known && i < count; ++i) {
+  convert(slice_rows(cues, first, count), states);
+  for (std::size_t i = 0; i < count; ++i) {
     T* state = states + i * n;
-    std::ranges::copy(landscape.centre, state);
-    clamp_known(known.row(first + i), given + i * n, state, n);
+    if (const std::int8_t* given = known.row(first + i)) {
+      for (std::size_t j = 0; j < n; ++j) {
+        const T value = state[j];
+        const T middle = landscape.centre[j];
+        state[j] = given[j] != 0 ? value : middle;
+      }
+    }
     if (dense<T>().all_finite(state, n)) continue;
+    if (Scratch scratch; !known) rows_as<T>(cues, "cues", first + i, 1, scratch);  // refuses it
     const std::size_t at =
         (first + i) * n +
         (std::find_if(state, state + n, [](T x) { return !std::isfinite(x); }) - state);

@@ -183,8 +183,7 @@ class Attention final : public Landscape<T> {
     std::fill_n(next, queries.count * n_, 0);
     Pace pace;
     for (std::size_t c = 0; c < queries.count; ++c, weights += size, next += n_) {
-      for (std::size_t k = 0; k < size; ++k) {
-        if (!(weights[k] > 0)) continue;
+      for (std::size_t k = 0; (k = graded<T>().next_weight(weights, k, size)) < size; ++k) {
         dense<T>().add_scaled(next, weights[k], this->patterns[first + k], n_);
         pace(n_);
       }
