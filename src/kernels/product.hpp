@@ -31,6 +31,18 @@ WIDROW_INLINE void product_tile(const Product<T>& p, size_t i, size_t j, const L
   const size_t a_column = p.a.column;
   const size_t b_row = p.b.row;
   for (size_t left = p.k; left > 0; --left, a += a_column, b += b_row) {
+    if constexpr (rows < vectors) {  // the shorter side waits in registers
+      Vec<T> factors[rows];
+      WIDROW_UNROLL
+      for (size_t r = 0; r < rows; ++r) factors[r] = Vec<T>(a[r * a_row]);
+      WIDROW_UNROLL
+      for (size_t v = 0; v < vectors; ++v) {
+        const Vec<T> value = fetch(b, v);
+        WIDROW_UNROLL
+        for (size_t r = 0; r < rows; ++r) sums[r][v] = fused(factors[r], value, sums[r][v]);
+      }
+      continue;
+    }
     Vec<T> across[vectors];
     WIDROW_UNROLL
     for (size_t v = 0; v < vectors; ++v) across[v] = fetch(b, v);
@@ -64,9 +76,8 @@ WIDROW_FLAT void product_strip(const Product<T>& p, size_t j, Last last) {
 }
 
 template <size_t most_rows, size_t most_vectors, class T>
-WIDROW_INLINE void product_strips(const Product<T>& p) {
+WIDROW_INLINE void product_strips(const Product<T>& p, size_t j = 0) {
   constexpr size_t width = most_vectors * lanes<T>;
-  size_t j = 0;
   for (; j + width <= p.n; j += width) product_strip<most_rows, most_vectors>(p, j, AllLanes<T>{});
   if (j == p.n) return;
   const size_t vectors = (p.n - j + lanes<T> - 1) / lanes<T>;
@@ -78,11 +89,15 @@ WIDROW_INLINE void product_strips(const Product<T>& p) {
 /// The product straight from its operands: b.column must be 1, and `subtract` is ignored.
 template <class T>
 [[gnu::noinline]] void multiply_in_place(const Product<T>& p) {
-  if (p.m == 1) {
-    product_strips<1, 8>(p);
-  } else {
-    product_strips<tile_rows, tile_vectors>(p);
+  if (p.m == 1) return product_strips<1, 8>(p);
+  size_t j = 0;
+  if constexpr (sizeof(Vec<T>) == 32) {
+    // Short sums go faster in tiles that are two cache lines wide.
+    for (; p.m > tile_rows && j + 4 * lanes<T> <= p.n; j += 4 * lanes<T>)
+      product_strip<3, 4>(p, j, AllLanes<T>{});
+    if (j + lanes<T> == p.n) return product_strip<tile_rows, 1>(p, j, AllLanes<T>{});
   }
+  product_strips<tile_rows, tile_vectors>(p, j);
 }
 
 }  // namespace
