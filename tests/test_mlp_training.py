@@ -49,15 +49,39 @@ def test_sgd_matches_a_numpy_loop(rng, options, shape, dtype):
 
 
 @pytest.mark.parametrize("dtype", PRECISIONS)
-@pytest.mark.parametrize("shape", [(301, 139, 3), (70, 20, 1)])
-def test_inputs_that_are_mostly_zero_learn_the_same(rng, shape, dtype):
-    X, y = task(rng, 85, shape[0], shape[-1], dtype)
-    X *= rng.random(X.shape) < 0.15
-    model = untrained(X, y, hidden=shape[1], learning_rate=0.2, shuffle=False)
+@pytest.mark.parametrize("density", [0.15, 1])
+@pytest.mark.parametrize("shape", [(301, 139, 3), (70, 20, 1), (403, 331, 2)])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"weight_decay": 0.01}, {"momentum": 0.7, "nesterov": True, "weight_decay": 0.01}],
+    ids=str,
+)
+def test_wide_layers_and_zero_inputs_learn_the_same(rng, options, shape, density, dtype):
+    X, y = task(rng, 53, shape[0], shape[-1], dtype)
+    X *= rng.random(X.shape) < density
+    model = untrained(X, y, hidden=shape[1], learning_rate=0.03, shuffle=False, **options)
     expected = Reference(model).sgd(X, y, 2)
     np.testing.assert_allclose(
         model.partial_fit(X, y, 2).parameters_, expected, atol=tolerance(dtype)
     )
+
+
+@pytest.mark.parametrize("dtype", PRECISIONS)
+def test_single_steps_of_a_wide_network_are_made_or_undone_whole(rng, dtype):
+    X, y = task(rng, 5, 131, 3, dtype)
+    options = {"activation": "relu", "output": "linear", "shuffle": False}
+    model = untrained(X, y, hidden=(70, 9), learning_rate=0.002, **options)
+    expected = Reference(model).sgd(X, y, 1)
+    for row in range(5):
+        error = np.mean((model.predict(X[[row]]) - y[[row]]) ** 2)
+        assert model.partial_fit(X[[row]], y[[row]]).report_.errors[-1] == pytest.approx(
+            error, 1e-4
+        )
+    np.testing.assert_allclose(model.parameters_, expected, atol=tolerance(dtype))
+    before = model.parameters_
+    with pytest.raises(wr.DivergenceError):
+        model.set_params(learning_rate=float(np.finfo(dtype).max)).partial_fit(1e3 * X[:1], y[:1])
+    assert_same_bits(model.parameters_, before)
 
 
 @pytest.mark.parametrize(("output", "loss"), OUTPUTS_AND_LOSSES)
@@ -143,8 +167,9 @@ def test_ten_epochs_are_the_same_however_they_are_split(rng, tmp_path, name, dty
 
 def trained_networks():
     rng = np.random.default_rng(0)
+    shapes = [*SHAPES[:-1], (9, 33, 21)]
     for dtype in PRECISIONS:
-        for shape, (output, loss) in zip([*SHAPES, (9, 33, 21)], OUTPUTS_AND_LOSSES, strict=True):
+        for shape, (output, loss) in zip(shapes, OUTPUTS_AND_LOSSES, strict=True):
             X, y = task(rng, 40, shape[0], shape[-1], dtype)
             for options in SOLVERS.values():
                 options = {"output": output, "loss": loss, **options, "learning_rate": 0.01}
@@ -155,6 +180,10 @@ def trained_networks():
         yield wr.MLP((77,), random_state=0).partial_fit(X * (X > 0.5), y).parameters_
         model = wr.MLPClassifier((140,), max_epochs=1, random_state=0).fit(X, y.argmax(1))
         yield model.predict_proba(X)
+        X, y = task(rng, 53, 803, 2, dtype)
+        for options in ({}, {"momentum": 0.5}, {"solver": "adam", "batch_size": 30}):
+            model = wr.MLP((256,), random_state=0, **options).partial_fit(X, y)
+            yield model.partial_fit(X[:1], y[:1]).parameters_
 
 
 def test_the_bits_are_the_same_on_every_path():

@@ -18,8 +18,10 @@ struct Layer {
   std::size_t outputs;
   std::size_t weights;  ///< Where the weights start among the parameters.
   std::size_t bias;
-  std::size_t input_pitch;   ///< `inputs` rounded up to a cache line.
-  std::size_t pitch;         ///< Likewise `outputs`.
+  std::size_t input_pitch;  ///< `inputs` rounded up to a cache line.
+  std::size_t pitch;        ///< Likewise `outputs`.
+  /// From one row of weights to the next: its pitch, which a first layer may exceed.
+  std::size_t stride;
   std::size_t units_before;  ///< The pitches of the layers below, added up.
   Unit unit;
   /// A row of weights for each output, summed as a dot product. Otherwise a row for each input.
@@ -91,15 +93,27 @@ struct Mlp {
 
 /// The most patterns that online learning takes together.
 constexpr std::size_t online_block = 24;
+constexpr std::size_t most_slices = 8;
+
+/// What a long kernel call may ask of its caller. Both functions throw if the call should stop.
+struct Host {
+  void (*poll)();
+  /// Runs `body(context, k)` for each k < parts, in any order and perhaps across threads.
+  void (*spread)(std::size_t parts, double work, void (*body)(void*, std::size_t), void* context);
+  /// The ranges of its inputs that the first layer is cut into, as parts. It sets the order of the
+  /// sums, so it must not depend on the threads.
+  std::size_t slices;
+};
 
 template <class T>
 struct Online {
   /// One step a pattern. Returns the sum of the weighted losses, each taken before its step.
-  /// `momentum` is null for the plain rule. `work` has room for 2 online_block rows of the first
-  /// layer's inputs and of its units, and three rows of all units.
+  /// `momentum` is null for the plain rule. `work` has room for three rows of all units, and for
+  /// 2 online_block times this: the first layer's input_pitch and stride, and for each slice that
+  /// stride and two cache lines.
   double (*learn)(const Network& net, T* parameters, const Lesson<T>& lesson,
                   const std::uint32_t* order, std::size_t rows, T rate, const Momentum<T>* momentum,
-                  T* work);
+                  T* work, const Host& host);
 };
 
 }  // namespace widrow::kernels

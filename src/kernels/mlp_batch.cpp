@@ -17,21 +17,32 @@ WIDROW_INLINE T* rows_of(Block<T> block, const Layer& layer) {
 }
 
 template <class T>
-constexpr size_t whole_vectors(size_t n) {
-  return (n + lanes<T> - 1) / lanes<T> * lanes<T>;
-}
-
-template <class T>
 WIDROW_FLAT void gather(const Layer& first, const Columns<T>& x, const std::uint32_t* order,
                         size_t rows, T* to) {
   constexpr size_t ahead = 4;
   for (size_t r = 0; r < rows; ++r, to += first.input_pitch) {
-    if (order != nullptr && r + ahead < rows) {
-      const T* next = x.rows + order[r + ahead] * first.inputs;
-      for (size_t i = 0; i < lesser(first.inputs, 8 * line<T>); i += line<T>)
-        __builtin_prefetch(next + i);
-    }
+    if (order != nullptr && r + ahead < rows) prefetch_row(x, order[r + ahead], first.inputs);
     scaled_row(x, order != nullptr ? order[r] : r, first.inputs, to);
+  }
+}
+
+/// `layer_sums` for outputs too few to share a reduction, so that the rows share it instead. There
+/// is at least a vector of them.
+template <class T>
+WIDROW_INLINE void few_sums(const Layer& layer, const T* parameters, const T* x, size_t rows,
+                            T* sums) {
+  const size_t pitch = layer.pitch;
+  for (size_t next = 0; next < rows; next += lanes<T>) {
+    const size_t first = lesser(next, rows - lanes<T>);
+    for (size_t r = 0; r < lanes<T>; ++r) store(sums + (first + r) * pitch, Vec<T>(0));
+    for (size_t j = 0; j < layer.outputs; ++j) {
+      const T* w = parameters + layer.weights + j * layer.input_pitch;
+      T values[lanes<T>];
+      store(values, dot_lanes<lanes<T>>(x, first, layer.input_pitch, w, Keep{}) +
+                        Vec<T>(parameters[layer.bias + j]));
+      WIDROW_UNROLL
+      for (size_t r = 0; r < lanes<T>; ++r) sums[(first + r) * pitch + j] = values[r];
+    }
   }
 }
 
@@ -41,7 +52,9 @@ WIDROW_FLAT void forward(const Network& net, const T* parameters, const T* x, si
   for (size_t l = 0; l < net.depth; ++l) {
     const Layer& layer = net.layers[l];
     T* sums = rows_of(units, layer);
-    if (layer.by_output || rows == 1) {
+    if (layer.by_output && layer.outputs <= 2 && rows >= lanes<T>) {
+      few_sums(layer, parameters, x, rows, sums);
+    } else if (layer.by_output || rows == 1) {
       for (size_t r = 0; r < rows; ++r)
         layer_sums(layer, parameters, x + r * x_row, sums + r * layer.pitch);
     } else {
@@ -49,14 +62,13 @@ WIDROW_FLAT void forward(const Network& net, const T* parameters, const T* x, si
                    whole_vectors<T>(layer.outputs),
                    layer.inputs,
                    {x, x_row},
-                   {parameters + layer.weights, layer.pitch},
+                   {parameters + layer.weights, layer.stride},
                    sums,
                    layer.pitch,
                    parameters + layer.bias},
                   work);
     }
-    for (size_t r = 0; l + 1 < net.depth && r < rows; ++r)
-      activate_row(layer, sums + r * layer.pitch);
+    if (l + 1 < net.depth) activate_rows(layer, sums, rows);
     x = sums;
     x_row = layer.pitch;
   }
@@ -67,7 +79,7 @@ WIDROW_INLINE void activate_output(const Layer& layer, T* row) {
   if (layer.unit == Unit::softmax) {
     static_cast<void>(Softmax<T>(row, layer.outputs, row));
   } else {
-    activate_row(layer, row);
+    activate_rows(layer, row);
   }
 }
 
@@ -105,7 +117,7 @@ WIDROW_FLAT void answer(const Network& net, const T* parameters, const T* x, T* 
   for (const Layer* last = layer + net.depth - 1;; x = units, units += layer++->pitch) {
     layer_sums(*layer, parameters, x, units);
     if (layer == last) break;
-    activate_row(*layer, units);
+    activate_rows(*layer, units);
   }
   if (!raw) activate_output(*layer, units);
   unpad(units, layer->outputs, y);
@@ -118,6 +130,7 @@ WIDROW_FLAT void judge(const Network& net, const Lesson<T>& lesson, const std::u
   T* spare = rows_of(signals, layer) + signals.rows * layer.pitch;
   for (size_t r = 0; r < rows; ++r) {
     T* row = rows_of(signals, layer) + r * layer.pitch;
+    if (r + 8 < rows) prefetch_row(lesson.y, order[r + 8], layer.outputs);
     scaled_row(lesson.y, order[r], layer.outputs, row);
     const T weight = weight_of(lesson, order[r]);
     PartialSums<T> loss;
@@ -186,7 +199,7 @@ void accumulate(const Network& net, const T* x, Block<T> units, Block<T> signals
                w + from * layer.input_pitch, layer.input_pitch);
     } else {
       sum_rows(count, layer.outputs, {in + from, 1, layer.input_pitch}, {out, layer.pitch},
-               w + from * layer.pitch, layer.pitch);
+               w + from * layer.stride, layer.stride);
     }
     if (net.bias && part == 0) {
       sum_rows(1, layer.outputs, {&one, 0, 0}, {out, layer.pitch}, into + layer.bias, layer.pitch);

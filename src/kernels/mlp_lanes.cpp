@@ -325,13 +325,14 @@ WIDROW_FLAT void judge(const Crowd<T>& crowd, const T* w, size_t first, size_t r
 }
 
 template <class T>
-void shuffle(std::uint32_t (*streams)[Crowd<T>::most], size_t rows, std::uint32_t* order) {
+void shuffle(std::uint32_t (*streams)[Crowd<T>::most], size_t first, size_t end,
+             std::uint32_t* order) {
   using Words = Vec<std::uint32_t>;
   for (size_t v = 0; v < width<T>; v += Words::size) {
     Words state[4];
     for (size_t k = 0; k < 4; ++k) state[k] = load(streams[k] + v);
-    store(order + v, Words(0));
-    for (std::uint32_t i = 1; i < rows; ++i) {
+    if (first == 0) store(order + v, Words(0));
+    for (std::uint32_t i = first + (first == 0 ? 1 : 0); i < end; ++i) {
       // Lemire's method: a lane whose low product falls under the threshold draws again.
       const Words n(i + 1);
       Words word = next_word(state);

@@ -47,8 +47,9 @@ struct Lanes {
   /// The losses alone, and in `squares`, unless it is null, the sums of the squared weights.
   void (*judge)(const Crowd<T>& crowd, const T* parameters, std::size_t first, std::size_t rows,
                 double* losses, T* squares);
-  /// What Stream::permutation gives for each network's stream.
-  void (*shuffle)(std::uint32_t (*state)[Crowd<T>::most], std::size_t rows, std::uint32_t* order);
+  /// What Stream::permutation gives for each network's stream: its steps for rows [first, end).
+  void (*shuffle)(std::uint32_t (*state)[Crowd<T>::most], std::size_t first, std::size_t end,
+                  std::uint32_t* order);
   /// Copies the parameters of the networks whose `chosen` is not zero.
   void (*adopt)(const T* chosen, const T* from, T* to, std::size_t count);
 };

@@ -22,6 +22,15 @@ struct MomentumStep {
   }
 };
 
+template <class T, class Step>
+WIDROW_INLINE void change_biases(const Layer& layer, T* parameters, const T* signals,
+                                 const Step& step) {
+  T* b = parameters + layer.bias;
+  for (size_t i = 0; i < layer.outputs; i += lanes<T>) {
+    step(b + i, load(b + i), Vec<T>(1), load(signals + i), false);
+  }
+}
+
 /// Changes a layer by its inputs `x` and its `signals`. Unless `below` is null, it gets the
 /// signals passed back through the weights as they were.
 template <class T, class Step>
@@ -36,8 +45,7 @@ WIDROW_INLINE void change_layer(const Layer& layer, bool bias, T* parameters, co
   if (below == nullptr) {
     const size_t rows = layer.by_output ? layer.outputs : layer.inputs;
     const size_t columns = layer.by_output ? layer.inputs : layer.outputs;
-    const size_t pitch = layer.by_output ? layer.input_pitch : layer.pitch;
-    for (size_t r = 0; r < rows; ++r, w += pitch) {
+    for (size_t r = 0; r < rows; ++r, w += layer.stride) {
       const T factor = by_row[r];
       for (size_t i = 0; i < columns; i += lanes<T>) visit(w + i, load(w + i), factor, i);
     }
@@ -52,17 +60,22 @@ WIDROW_INLINE void change_layer(const Layer& layer, bool bias, T* parameters, co
           visit(at, weight, x[row], column);
         });
   }
-  T* b = parameters + layer.bias;
-  for (size_t i = 0; bias && i < layer.outputs; i += lanes<T>) {
-    step(b + i, load(b + i), Vec<T>(1), load(signals + i), false);
-  }
+  if (bias) change_biases(layer, parameters, signals, step);
 }
 
 template <class T>
 class Learner {
  public:
-  Learner(const Network& net, T* parameters, const Lesson<T>& lesson, T rate, T* work)
-      : net_(net), first_(net.layers[0]), parameters_(parameters), lesson_(lesson), rate_(rate) {
+  Learner(const Network& net, T* parameters, const Lesson<T>& lesson, T rate,
+          const Momentum<T>* momentum, T* work, const Host& host)
+      : net_(net),
+        first_(net.layers[0]),
+        parameters_(parameters),
+        lesson_(lesson),
+        rate_(rate),
+        step_{momentum != nullptr ? *momentum : Momentum<T>{}},
+        host_(host),
+        heavy_(first_.bias - (first_.by_output ? 0 : first_.inputs * first_.stride) > 1 << 20) {
     const Layer& last = net.layers[net.depth - 1];
     const size_t units = last.units_before + last.pitch;
     units_ = work;
@@ -71,23 +84,26 @@ class Learner {
     x_ = spare_ + units;
   }
 
-  template <class Step>
-  WIDROW_FLAT double singly(const std::uint32_t* order, size_t rows, const Step& step) {
+  WIDROW_FLAT double singly(const std::uint32_t* order, size_t rows) {
+    constexpr size_t ahead = 6;
+    const MomentumStep<T> step = step_;
     double loss = 0;
     for (size_t t = 0; t < rows; ++t) {
-      if (t + 2 < rows) __builtin_prefetch(lesson_.x.rows + order[t + 2] * first_.inputs);
+      if (t + ahead < rows) {
+        prefetch_row(lesson_.x, order[t + ahead], first_.inputs);
+        prefetch_row(lesson_.y, order[t + ahead], net_.layers[net_.depth - 1].outputs);
+      }
       scaled_row(lesson_.x, order[t], first_.inputs, x_);
       layer_sums<T>(first_, parameters_, x_, units_);
-      PartialSums<T> parts;
-      present(order[t], units_, signals_, parts, step);
+      loss += present_with_momentum(order[t], units_, signals_);
       change_layer<T>(first_, net_.bias, parameters_, x_, signals_, nullptr, step);
-      loss += parts.total();
     }
     return loss;
   }
 
-  double in_blocks(const std::uint32_t* order, size_t rows) {
-    Blocks<T> blocks(net_, parameters_, lesson_.x, x_);
+  /// `drift` is null for the plain rule.
+  double in_blocks(const std::uint32_t* order, size_t rows, const Drift<T>* drift) {
+    Blocks<T> blocks(net_, parameters_, lesson_.x, drift, x_, host_);
     const size_t size = blocks.size();
     const size_t outputs = net_.layers[net_.depth - 1].outputs;
     double loss = 0;
@@ -96,7 +112,9 @@ class Learner {
       const std::uint32_t* block = order + start;
       for (size_t t = 0; t < count; ++t) __builtin_prefetch(lesson_.y.rows + block[t] * outputs);
       blocks.advance(block, count, lesser(size, rows - start - count));
-      if (narrow()) {
+      if (drift != nullptr) {
+        loss += pass_with_momentum(blocks, block, count);
+      } else if (narrow()) {
         with_constant<PartialSums<T>::count>(
             (first_.outputs + lanes<T> - 1) / lanes<T>,
             [&](auto n) { loss += pass_narrow<n.value>(blocks, block, count); });
@@ -122,9 +140,11 @@ class Learner {
     const auto signals = [&](const Layer* l) {
       return l == net_.layers ? first_step : signals_ + l->units_before;
     };
+    if (heavy_) [[unlikely]]
+      host_.poll();
     scaled_row(lesson_.y, row, last->outputs, signals(last));
     for (; layer != last; ++layer) {
-      activate_row(*layer, units(layer));
+      activate_rows(*layer, units(layer));
       layer_sums<T>(layer[1], parameters_, units(layer), units(layer + 1));
     }
     const T weight = weight_of(lesson_, row);
@@ -138,16 +158,30 @@ class Learner {
     }
   }
 
+  /// Returns the pattern's loss.
+  WIDROW_FLAT T present_with_momentum(size_t row, T* sums, T* first_step) {
+    PartialSums<T> loss;
+    present(row, sums, first_step, loss, MomentumStep<T>(step_));
+    return loss.total();
+  }
+
   /// The `count` patterns of a block in turn.
-  WIDROW_FLAT T pass(const Blocks<T>& blocks, const std::uint32_t* order, size_t count) {
+  WIDROW_FLAT T pass(Blocks<T>& blocks, const std::uint32_t* order, size_t count) {
     PartialSums<T> loss;
     for (size_t t = 0; t < count; ++t) {
-      T* sums = blocks.sums() + t * first_.pitch;
-      combine_rows<const T>(blocks.steps(), FirstRows{t}, first_.pitch, first_.outputs,
-                            blocks.overlaps(t), sums, sums);
-      present(order[t], sums, blocks.steps() + t * first_.pitch, loss, PlainStep<T>{});
+      present(order[t], blocks.current_sums(t), blocks.step(t), loss, PlainStep<T>{});
     }
     return loss.total();
+  }
+
+  WIDROW_FLAT T pass_with_momentum(Blocks<T>& blocks, const std::uint32_t* order, size_t count) {
+    T loss = 0;
+    for (size_t t = 0; t < count; ++t) {
+      T* first_step = blocks.step(t);
+      loss += present_with_momentum(order[t], blocks.current_sums(t), first_step);
+      if (net_.bias) change_biases(first_, parameters_, first_step, step_);
+    }
+    return loss;
   }
 
   [[nodiscard]] bool narrow() const {
@@ -163,6 +197,7 @@ class Learner {
     const Layer top = net_.layers[1];
     const Columns<T> y = lesson_.y;
     const size_t rest = first_.outputs - (vectors - 1) * lanes<T>;
+    const bool half = first_.outputs <= lanes<T> / 2;
     const auto each = [](const auto& body) {
       WIDROW_UNROLL
       for (size_t v = 0; v < vectors; ++v) body(v, v * lanes<T>);
@@ -177,9 +212,9 @@ class Learner {
     });
     for (size_t t = 0; t < count; ++t) {
       each([&](size_t v, size_t i) {
-        h[v] = load(blocks.sums() + t * line<T> + i);
+        h[v] = load(blocks.sums(0) + t * line<T> + i);
         for (size_t s = 0; s + 1 < t; ++s)
-          h[v] = fused(Vec<T>(blocks.overlaps(t)[s]), load(blocks.steps() + s * line<T> + i), h[v]);
+          h[v] = fused(Vec<T>(blocks.overlaps(t)[s]), load(blocks.step(0) + s * line<T> + i), h[v]);
         if (t > 0) h[v] = fused(Vec<T>(blocks.overlaps(t)[t - 1]), step[v], h[v]);
       });
       // Padding has no weight to the output, so it adds nothing here and gets no signal below.
@@ -187,7 +222,10 @@ class Learner {
       with_unit(first_.unit, [&]<class F>(F) {
         each([&](size_t v, size_t /*i*/) { terms[v] = (h[v] = F::of(h[v])) * weights[v]; });
       });
-      const Vec<T> sum = totals<1, lanes<T> / 2>(fold_parts<vectors>(terms)) + bias;
+      // An upper half that holds only padding is left out, and then computes nothing of use.
+      Vec<T>* const folded = fold_parts<vectors>(terms);
+      const Vec<T> sum =
+          (half ? totals<1, (lanes<T> + 3) / 4>(folded) : totals<1, lanes<T> / 2>(folded)) + bias;
       const T weight = weight_of(lesson_, order[t]);
       const Vec<T> target(y.offset != nullptr ? (y.rows[order[t]] - *y.offset) * *y.factor
                                               : y.rows[order[t]]);
@@ -199,7 +237,7 @@ class Learner {
       });
       with_unit(first_.unit, [&]<class F>(F) {
         each([&](size_t v, size_t i) {
-          store(blocks.steps() + t * line<T> + i, step[v] = F::through(h[v], weights[v]) * signal);
+          store(blocks.step(0) + t * line<T> + i, step[v] = F::through(h[v], weights[v]) * signal);
         });
       });
       h[vectors - 1] = first_lanes(h[vectors - 1], rest);
@@ -216,6 +254,9 @@ class Learner {
   T* const parameters_;
   const Lesson<T> lesson_;
   const T rate_;
+  const MomentumStep<T> step_;
+  const Host host_;
+  const bool heavy_;  ///< So many weights change with each pattern that each must poll.
   T* units_;
   T* signals_;
   T* spare_;
@@ -224,11 +265,14 @@ class Learner {
 
 template <class T>
 double learn(const Network& net, T* parameters, const Lesson<T>& lesson, const std::uint32_t* order,
-             size_t rows, T rate, const Momentum<T>* momentum, T* work) {
-  Learner<T> learner(net, parameters, lesson, rate, work);
-  if (momentum == nullptr && !net.layers[0].by_output) return learner.in_blocks(order, rows);
-  return learner.singly(order, rows,
-                        MomentumStep<T>{momentum != nullptr ? *momentum : Momentum<T>{}});
+             size_t rows, T rate, const Momentum<T>* momentum, T* work, const Host& host) {
+  Learner<T> learner(net, parameters, lesson, rate, momentum, work, host);
+  const Layer& first = net.layers[0];
+  if (first.by_output) return learner.singly(order, rows);
+  if (momentum == nullptr) return learner.in_blocks(order, rows, nullptr);
+  if (rows < 4 || first.inputs * first.outputs < 256) return learner.singly(order, rows);
+  const Drift<T> drift(*momentum);
+  return learner.in_blocks(order, rows, &drift);
 }
 
 }  // namespace

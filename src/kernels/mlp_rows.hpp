@@ -6,6 +6,11 @@
 namespace widrow::kernels {
 namespace {
 
+template <class T>
+constexpr size_t whole_vectors(size_t n) {
+  return (n + lanes<T> - 1) / lanes<T> * lanes<T>;
+}
+
 /// `value` with its lanes from `count` on set to zero.
 template <class T>
 WIDROW_INLINE Vec<T> first_lanes(Vec<T> value, size_t count) {
@@ -42,18 +47,34 @@ WIDROW_INLINE void add_row(PartialSums<T>& sums, size_t n, const Term& term) {
   }
 }
 
+/// Asks memory for the start of a row of n values. The processor finds the rest of a long one.
 template <class T>
-WIDROW_INLINE void scaled_row(const Columns<T>& columns, size_t row, size_t n, T* to) {
+WIDROW_INLINE void prefetch_row(const Columns<T>& columns, size_t row, size_t n) {
   const T* from = columns.rows + row * n;
+  const size_t last = lesser(n, 8 * line<T>) - 1;
+  for (size_t i = 0; i < last; i += line<T>) __builtin_prefetch(from + i);
+  __builtin_prefetch(from + last);
+}
+
+/// Columns [first, first + n) of `row`, to the padded row `to`.
+template <class T>
+WIDROW_INLINE void scaled_values(const Columns<T>& columns, const T* row, size_t first, size_t n,
+                                 T* to) {
   if (columns.offset == nullptr) {
-    return fill_row(to, n, [=](size_t i, auto part) { return part.load(from + i); });
+    return fill_row(to, n, [=](size_t i, auto part) { return part.load(row + first + i); });
   }
   fill_row(to, n, [&](size_t i, auto part) {
-    Vec<T> value = part.load(from + i);
+    const auto at = [&](const T* values) { return part.load(values + first + i); };
+    Vec<T> value = at(row);
     if (columns.low != nullptr) [[unlikely]]
-      value = within(value, part.load(columns.low + i), part.load(columns.high + i));
-    return (value - part.load(columns.offset + i)) * part.load(columns.factor + i);
+      value = within(value, at(columns.low), at(columns.high));
+    return (value - at(columns.offset)) * at(columns.factor);
   });
+}
+
+template <class T>
+WIDROW_INLINE void scaled_row(const Columns<T>& columns, size_t row, size_t n, T* to) {
+  scaled_values(columns, columns.rows + row * n, 0, n, to);
 }
 
 template <size_t half, size_t width>
@@ -209,16 +230,19 @@ WIDROW_INLINE void layer_sums(const Layer& layer, const T* parameters, const T* 
   const T* w = parameters + layer.weights;
   const T* bias = parameters + layer.bias;
   if (!layer.by_output)
-    return combine_rows(w, FirstRows{layer.inputs}, layer.pitch, layer.outputs, x, bias, sums);
+    return combine_rows(w, FirstRows{layer.inputs}, layer.stride, layer.outputs, x, bias, sums);
   dot_rows(w, layer.outputs, layer.input_pitch, x,
            [&](size_t r, Vec<T> dots) { store(sums + r, dots + load(bias + r)); });
 }
 
 /// Sums to activations, in place, for any unit but softmax.
 template <class T>
-WIDROW_INLINE void activate_row(const Layer& layer, T* row) {
+WIDROW_INLINE void activate_rows(const Layer& layer, T* row, size_t rows = 1) {
+  const size_t n = layer.outputs;
+  const size_t pitch = layer.pitch;
   with_unit(layer.unit, [&]<class F>(F) {
-    fill_row(row, layer.outputs, [=](size_t i, auto /*part*/) { return F::of(load(row + i)); });
+    for (; rows > 0; --rows, row += pitch)
+      fill_row(row, n, [=](size_t i, auto /*part*/) { return F::of(load(row + i)); });
   });
 }
 

@@ -55,7 +55,6 @@ std::size_t Epochs::begin(Report& report, const Session& session, const Stopping
   auto& errors = report.errors;
   if (errors.size() >= 2 * history && !session.resumed)
     errors.erase(errors.begin(), errors.end() - history);
-  if (session.epochs == 1) errors.reserve(2 * history);  // single steps never allocate again
   report.stop = Stop::budget;
   return session.epochs.value_or(rule.max_epochs);
 }
@@ -95,6 +94,8 @@ void Epochs::run(Report& report, const Session& session, const StoppingRule& rul
                  FunctionRef<Epoch()> epoch, FunctionRef<double()> confirm,
                  FunctionRef<std::string()> hint) {
   const std::size_t most = begin(report, session, rule);
+  // Single steps never allocate again. A population's members are too many for that much room.
+  if (session.epochs == 1 && !session.resumed) report.errors.reserve(2 * history);
   for (std::size_t done = 1; done <= most; ++done) {
     const Epoch last = epoch();
     const bool over = record(report, session, rule, last, confirm);

@@ -11,13 +11,12 @@ std::size_t layer_in(std::string_view name) {
 
 template <class T>
 void write_layer(const Layout<T>& layout, T* parameters, std::string_view name, const View& given) {
-  const std::size_t l = layer_in(name);
-  const kernels::Layer& layer = layout.layers()[l];
+  const kernels::Layer& layer = layout.layers()[layer_in(name)];
   const bool weights = name.starts_with("weights");
   expect_shape(given, name, weights ? Shape{layer.outputs, layer.inputs} : Shape{layer.outputs});
   Scratch scratch;
   const T* values = values_as<T>(given, name, scratch);
-  if (weights) return layout.set_weights(parameters, l, values);
+  if (weights) return Layout<T>::set_weights(parameters, layer, 0, layer.outputs, values);
   if (!layout.network().bias &&
       std::any_of(values, values + layer.outputs, [](T b) { return b != 0; })) {
     refuse(name, " is not zero, but this network has bias=False");

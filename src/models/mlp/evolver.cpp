@@ -1,5 +1,4 @@
 #include "models/mlp/solvers.hpp"
-#include "support/threads.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -31,13 +30,9 @@ void leave_mutations(const kernels::Mutations& mutations, std::size_t lane, Mlp<
 }
 
 template <class T>
-float adapt_mutations(Mlp<T>& net, double parent, double mutant) {
-  // A tie, as when no weight mutated, says nothing of the size.
-  if (net.options.adapt_mutation && mutant != parent) {
-    net.mutation_factor =
-        std::clamp(net.mutation_factor * (mutant < parent ? after_success : after_failure),
-                   1 / widest_factor, widest_factor);
-  }
+float adapt_mutations(Mlp<T>& net, bool success) {
+  net.mutation_factor = std::clamp(net.mutation_factor * (success ? after_success : after_failure),
+                                   1 / widest_factor, widest_factor);
   return mutation_size(net);
 }
 
@@ -50,6 +45,7 @@ Evolver<T>::Evolver(Mlp<T>& net, const Rows<T>& rows, Scratch& scratch)
   auto* places = scratch.take<std::uint32_t>(net.layout.count());
   std::size_t count = 0;
   net.layout.for_each([&](std::size_t at, const kernels::Layer& /*layer*/) {
+    if (at % 65536 == 65535) poll();
     if (net.free.empty() || net.free[at] != 0) places[count++] = static_cast<std::uint32_t>(at);
   });
   places_ = {places, count};
@@ -60,33 +56,24 @@ template <class T>
 double Evolver<T>::epoch() {
   T* w = net_->parameters();
   const std::size_t size = net_->layout.size();
-  if (decay_ != net_->decay()) parent_ = whole_.at(w);
+  if (decay_ != net_->decay()) selection_.parent = whole_.at(w);
   decay_ = net_->decay();
-  Value best{0, std::numeric_limits<double>::infinity()};
   for (std::size_t k = 0; k < net_->options.n_mutants && !places_.empty(); ++k) {
     if (k > 0) poll();
-    std::copy_n(w, size, mutant_);
+    copy_in_pieces(w, size, mutant_);
     kernels::use<kernels::Optimizers<T>>().mutate(mutations_, 1, places_.data(), places_.size(),
                                                   mutant_, 1);
-    const Value value = whole_.at(mutant_);
-    if (value.total < best.total) {
-      best = value;
-      std::swap(mutant_, best_);
-    }
+    if (selection_.offer(whole_.at(mutant_))) std::swap(mutant_, best_);
   }
   leave_mutations(mutations_, 0, *net_);
-  mutations_.size[0] = adapt_mutations(*net_, parent_.total, best.total);
-  if (best.total < parent_.total) {
-    std::copy_n(best_, size, w);
-    parent_ = best;
-  }
-  return parent_.error;
+  if (selection_.conclude(*net_, mutations_.size[0])) std::copy_n(best_, size, w);
+  return selection_.parent.error;
 }
 
 #define WIDROW_INSTANTIATE(T)                                                     \
   template void enter_mutations(kernels::Mutations&, std::size_t, const Mlp<T>&); \
   template void leave_mutations(const kernels::Mutations&, std::size_t, Mlp<T>&); \
-  template float adapt_mutations(Mlp<T>&, double, double);                        \
+  template float adapt_mutations(Mlp<T>&, bool);                                  \
   template class Evolver<T>;
 WIDROW_INSTANTIATE(float)
 WIDROW_INSTANTIATE(double)

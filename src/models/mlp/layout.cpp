@@ -41,9 +41,13 @@ Layout<T>::Layout(const MLPOptions& options, std::size_t inputs, std::size_t out
   for (std::size_t l = 0; l <= options.hidden.size(); ++l) {
     const std::size_t width = l < options.hidden.size() ? options.hidden[l] : outputs;
     const bool by_output = stored_by_output(l, inputs, width);
-    layers_.push_back({inputs, width, size, 0, padded<T>(inputs), padded<T>(width), units_before,
-                       static_cast<kernels::Unit>(activation_of(options, l, width)), by_output});
-    size += by_output ? width * padded<T>(inputs) : inputs * padded<T>(width);
+    std::size_t stride = padded<T>(by_output ? inputs : width);
+    // Rows a kilobyte apart would crowd into a few of the cache's sets.
+    if (l == 0 && !by_output && stride * sizeof(T) % 1024 == 0) stride += padded<T>(1);
+    layers_.push_back({inputs, width, size, 0, padded<T>(inputs), padded<T>(width), stride,
+                       units_before, static_cast<kernels::Unit>(activation_of(options, l, width)),
+                       by_output});
+    size += (by_output ? width : inputs) * stride;
     count_ += width * (inputs + (bias_ ? 1 : 0));
     units_before += padded<T>(width);
     inputs = width;
@@ -85,12 +89,12 @@ View Layout<T>::biases(const T* array, std::size_t layer) const {
 }
 
 template <class T>
-void Layout<T>::set_weights(T* array, std::size_t layer, const T* values) const {
-  const kernels::Layer& l = layers_[layer];
-  if (!l.by_output)
-    return dense<T>().transpose(values, l.inputs, l.outputs, l.inputs, array + l.weights, l.pitch);
-  for (std::size_t j = 0; j < l.outputs; ++j)
-    std::copy_n(values + j * l.inputs, l.inputs, array + place(l, j, 0));
+void Layout<T>::set_weights(T* array, const kernels::Layer& layer, std::size_t first,
+                            std::size_t count, const T* values) {
+  const std::size_t n = layer.inputs;
+  T* to = array + place(layer, first, 0);
+  if (!layer.by_output) return dense<T>().transpose(values, n, count, n, to, layer.stride);
+  for (std::size_t j = 0; j < count; ++j) std::copy_n(values + j * n, n, to + j * layer.stride);
 }
 
 template class Layout<float>;

@@ -46,7 +46,7 @@ class Layout {
   }
   static std::size_t place(const kernels::Layer& layer, std::size_t output, std::size_t input) {
     return layer.weights +
-           (layer.by_output ? output * layer.input_pitch + input : input * layer.pitch + output);
+           (layer.by_output ? output * layer.stride + input : input * layer.stride + output);
   }
 
   /// Between the array and `count()` values in the users' order, `stride` apart.
@@ -56,8 +56,9 @@ class Layout {
   /// (outputs, inputs)
   [[nodiscard]] View weights(const T* array, std::size_t layer) const;
   [[nodiscard]] View biases(const T* array, std::size_t layer) const;
-  /// From row-major (outputs, inputs).
-  void set_weights(T* array, std::size_t layer, const T* values) const;
+  /// Those of `count` units from `first` on, from row-major (count, inputs).
+  static void set_weights(T* array, const kernels::Layer& layer, std::size_t first,
+                          std::size_t count, const T* values);
 
  private:
   std::vector<kernels::Layer> layers_;

@@ -1,7 +1,6 @@
 #include <cmath>
 
 #include "models/mlp/solvers.hpp"
-#include "support/threads.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -43,24 +42,27 @@ void Lbfgs<T>::find_direction() {
   const auto dot = [&](const T* a, const T* b) -> double { return dense<T>().dot(a, b, size_); };
   const auto add = [&](double factor, const T* x) {
     dense<T>().add_scaled(direction_, static_cast<T>(factor), x, size_);
+    if (size_ > 65536) poll();
   };
-  const auto step = [&](std::size_t age) {
-    return net_->state((net_->steps - 1 - age) % lbfgs_memory * 2);
+  const auto slot = [&](std::size_t age) { return (net_->steps - 1 - age) % lbfgs_memory; };
+  const auto step = [&](std::size_t age) { return net_->state(2 * slot(age)); };
+  const auto curvature = [&](std::size_t age) {
+    double& known = curvatures_.at(slot(age));
+    if (known == 0) known = dot(step(age), step(age) + size_);
+    return known;
   };
   const std::size_t pairs = std::min(net_->steps, lbfgs_memory);
-  std::array<double, lbfgs_memory> curvature{};
   std::array<double, lbfgs_memory> share{};
   std::copy_n(descent_, size_, direction_);
   for (std::size_t age = 0; age < pairs; ++age) {
-    curvature.at(age) = dot(step(age), step(age) + size_);
-    share.at(age) = dot(step(age), direction_) / curvature.at(age);
+    share.at(age) = dot(step(age), direction_) / curvature(age);
     add(-share.at(age), step(age) + size_);
   }
-  const auto scale = static_cast<T>(pairs > 0 ? curvature[0] / dot(step(0) + size_, step(0) + size_)
+  const auto scale = static_cast<T>(pairs > 0 ? curvature(0) / dot(step(0) + size_, step(0) + size_)
                                               : 1 / std::sqrt(dot(descent_, descent_)));
   for (std::size_t i = 0; i < size_; ++i) direction_[i] *= scale;
   for (std::size_t age = pairs; age-- > 0;) {
-    add(share.at(age) - dot(step(age) + size_, direction_) / curvature.at(age), step(age));
+    add(share.at(age) - dot(step(age) + size_, direction_) / curvature(age), step(age));
   }
 }
 
@@ -85,6 +87,7 @@ bool Lbfgs<T>::search() {
     // At a kink, no step may flatten the slope enough.
     if (falls && (flattens || trials > most_trials / 3)) {
       if (flattens) {
+        curvatures_.at(net_->steps % lbfgs_memory) = 0;
         T* pair = net_->state(net_->steps++ % lbfgs_memory * 2);
         std::transform(trial_, trial_ + size_, w, pair, std::minus{});
         std::transform(descent_, descent_ + size_, trial_descent_, pair + size_, std::minus{});

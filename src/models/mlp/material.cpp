@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include "io/checksum.hpp"
 #include "models/mlp/options.hpp"
+#include "support/threads.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -27,8 +29,12 @@ void Material<T>::expect_reachable(Activation output, std::string_view name) {
   const T slack = 4 * std::numeric_limits<float>::epsilon();  // for targets that were computed
   const std::size_t width = examples.outputs;
   const T* end = examples.y + examples.rows * width;
-  const T* bad =
-      std::find_if(examples.y, end, [=](T y) { return y < low - slack || y > high + slack; });
+  const T* bad = examples.y;
+  for (const T* stop = bad; bad == stop && stop != end;) {
+    if (stop != examples.y) poll();
+    stop += std::min<std::ptrdiff_t>(end - stop, 1 << 20);
+    bad = std::find_if(bad, stop, [=](T y) { return y < low - slack || y > high + slack; });
+  }
   if (bad != end) {
     const View y(examples.y, {examples.rows, width});
     refuse(position(y, name, bad - examples.y), " is ", *bad, ", but a \"",
@@ -38,6 +44,7 @@ void Material<T>::expect_reachable(Activation output, std::string_view name) {
   }
   for (std::size_t r = 0; output == Activation::softmax && width > 1 && r < examples.rows; ++r) {
     const double sum = std::accumulate(examples.y + r * width, examples.y + (r + 1) * width, 0.0);
+    if (r % 1024 == 1023) poll();
     if (std::abs(sum - 1) > 1e-3) {
       refuse(
           name, " at row ", r, " adds up to ", sum,
@@ -71,6 +78,7 @@ double Material<T>::input_power() {
       const double weight = examples.weights != nullptr ? examples.weights[r] : 1;
       sum += weight * dense<T>().dot(row, row, examples.inputs);
       total += weight;
+      if (r % 1024 == 1023) poll();
     }
     input_power_ = sum / total;
   }
@@ -82,6 +90,22 @@ double Material<T>::mean_weight() const {
   if (examples.weights == nullptr) return 1;
   return std::accumulate(examples.weights, examples.weights + examples.rows, 0.0) /
          static_cast<double>(examples.rows);
+}
+
+template <class T>
+double Material<T>::fingerprint() {
+  if (!fingerprint_) {
+    auto sum = static_cast<std::uint32_t>(examples.rows);
+    const auto add = [&](const T* values, std::size_t row, std::size_t n) {
+      sum = crc32(std::as_bytes(std::span(values + row * n, n)), sum);
+    };
+    for (const std::size_t row : {std::size_t{0}, examples.rows - 1}) {
+      add(examples.x, row, examples.inputs);
+      add(examples.y, row, examples.outputs);
+    }
+    fingerprint_ = sum;
+  }
+  return *fingerprint_;
 }
 
 template <class T>

@@ -20,21 +20,26 @@ class Material {
   /// The mean squared length of a row of X.
   double input_power();
   [[nodiscard]] double mean_weight() const;
+  /// Tells a new batch from the latest one again, by its first and last rows.
+  double fingerprint();
   /// Whether an error is beyond anything that data of this size could explain.
   [[nodiscard]] bool ran_away(double error) const {
     return !(error < runaway) && beyond_data(error);
   }
 
+  /// No error below this has run away.
+  static constexpr double runaway = 1e15;
+
   Examples<T> examples;
 
  private:
-  static constexpr double runaway = 1e15;
   [[nodiscard]] bool beyond_data(double error) const;
 
   std::optional<Activation> reachable_;
   std::array<Scaler<T>, 4> x_scalers_;
   std::array<Scaler<T>, 2> y_scalers_;
   std::optional<double> input_power_;
+  std::optional<double> fingerprint_;
 };
 
 }  // namespace widrow::detail

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "io/checksum.hpp"
 #include "models/mlp/trainer.hpp"
 #include "support/threads.hpp"
 
@@ -57,16 +56,31 @@ Buffer<T> free_parameters(const Layout<T>& layout, const MLPOptions& options) {
   return free;
 }
 
-/// Tells a new batch from the latest one again, by its first and last rows.
+/// Uniform weights and biases, drawn in the order that users see them.
 template <class T>
-double fingerprint(const Examples<T>& examples) {
-  auto sum = static_cast<std::uint32_t>(examples.rows);
-  for (const std::size_t row : {std::size_t{0}, examples.rows - 1}) {
-    sum = crc32(std::as_bytes(std::span(examples.x + row * examples.inputs, examples.inputs)), sum);
-    sum =
-        crc32(std::as_bytes(std::span(examples.y + row * examples.outputs, examples.outputs)), sum);
+void draw_parameters(const Layout<T>& layout, std::optional<double> given_range, Stream stream,
+                     T* array) {
+  constexpr std::size_t together = 16;  // units, which lie side by side in the array
+  for (const kernels::Layer& layer : layout.layers()) {
+    // Glorot and Bengio's range, widened for very few inputs, whose units would all start alike.
+    const auto fan_in = static_cast<double>(layer.inputs);
+    const double range = given_range.value_or(
+        std::max(std::sqrt(6 / (fan_in + static_cast<double>(layer.outputs))), 1 / fan_in));
+    const auto draw = [&stream, range](T* to, std::size_t n) {
+      Stream own = stream;  // in registers
+      for (std::size_t i = 0; i < n; ++i) to[i] = static_cast<T>(range * (2 * own.uniform() - 1));
+      stream = own;
+    };
+    Scratch scratch;
+    T* rows = scratch.take<T>(std::min(together, layer.outputs) * layer.inputs);
+    for (std::size_t first = 0; first < layer.outputs; first += together) {
+      const std::size_t count = std::min(together, layer.outputs - first);
+      if (layout.size() > 65536) poll();
+      draw(rows, count * layer.inputs);
+      Layout<T>::set_weights(array, layer, first, count, rows);
+    }
+    if (layout.network().bias) draw(array + layer.bias, layer.outputs);
   }
-  return sum;
 }
 
 /// A target that never varies has no spread to shrink the first, random responses by, so they
@@ -108,6 +122,12 @@ void Mlp<T>::configure(MLPOptions changed) {
 }
 
 template <class T>
+void Mlp<T>::admit(const MLPOptions& changed) {
+  free_parameters(layout, changed);
+  values.reserve((1 + state_arrays(changed)) * layout.size());
+}
+
+template <class T>
 void Mlp<T>::remove_connections() {
   clear_marked(layout, options.removed, "removed", parameters());
 }
@@ -132,50 +152,32 @@ void Mlp<T>::build(std::size_t n_inputs, std::size_t n_outputs) {
   const std::size_t size = (1 + state_arrays(options)) * layout.size();
   require_memory(static_cast<double>(size * sizeof(T)), "this network, with its solver's state,",
                  R"(use fewer hidden units, float32 data or solver "sgd")");
-  // In pieces, since the first touch of a gigabyte can take seconds.
-  values.clear();
-  values.reserve(size);
-  while (values.size() < size) {
-    if (!values.empty()) poll();
-    values.resize(std::min(size, values.size() + (std::size_t{1} << 20)));
-  }
+  values = cleared<T>(size);
   free = free_parameters(layout, options);
   order_stream = Stream(this->report.seed, order_index);
   mutation_stream = Stream(this->report.seed, mutation_index);
 }
 
 template <class T>
-void Mlp<T>::prepare(Material<T>& material) {
+void Mlp<T>::start(const Examples<T>& examples) {
+  build(examples.inputs, examples.outputs);
+  draw_parameters(layout, options.init_range, Stream(this->report.seed, weights_index),
+                  parameters());
+  silence_constant_outputs(layout, examples, y_scaler.offset(), parameters());
+  remove_connections();
+  this->adopt_shape(examples.inputs, examples.outputs, examples.flat);
+}
+
+template <class T>
+void Mlp<T>::consult(Material<T>& material) {
   const Examples<T>& examples = material.examples;
-  material.expect_reachable(options.output, "y");
-  if (!this->fitted) {
-    build(examples.inputs, examples.outputs);
-    const bool unbounded =
-        options.output == Activation::linear || options.output == Activation::relu;
-    if (options.scale) x_scaler = material.x_scaler(options.bias, unbounded);
-    if (options.scale && options.output == Activation::linear)
-      y_scaler = material.y_scaler(options.bias);
-    Stream stream(this->report.seed, weights_index);
-    const kernels::Layer* current = nullptr;
-    double range = 0;
-    std::size_t drawn = 0;
-    layout.for_each([&](std::size_t at, const kernels::Layer& layer) {
-      if (std::exchange(current, &layer) != &layer) {
-        // Glorot and Bengio's range, widened for very few inputs, whose units would all start
-        // alike.
-        const auto fan_in = static_cast<double>(layer.inputs);
-        range = options.init_range.value_or(
-            std::max(std::sqrt(6 / (fan_in + static_cast<double>(layer.outputs))), 1 / fan_in));
-      }
-      if (++drawn % 65536 == 0) poll();
-      values[at] = static_cast<T>(range * (2 * stream.uniform() - 1));
-    });
-    silence_constant_outputs(layout, examples, y_scaler.offset(), values.data());
-    remove_connections();
-    this->adopt_shape(examples.inputs, examples.outputs, examples.flat);
+  if (!this->fitted && options.scale) {
+    const bool linear = options.output == Activation::linear;
+    x_scaler = material.x_scaler(options.bias, linear || options.output == Activation::relu);
+    if (linear) y_scaler = material.y_scaler(options.bias);
   }
   // A stream's batches add up, or the decay would stay that of a sample as small as its first.
-  const double batch = fingerprint(examples);
+  const double batch = material.fingerprint();
   if (std::exchange(basis.latest_batch, batch).value_or(batch) != batch ||
       basis.total_weight == 0) {
     const double mean_weight = material.mean_weight();
@@ -189,7 +191,7 @@ void Mlp<T>::prepare(Material<T>& material) {
   if (basis.input_power < 0 && options.solver == Solver::sgd &&
       std::holds_alternative<Auto>(options.learning_rate)) {
     basis.input_power =
-        x_scaler ? static_cast<double>(this->inputs) : std::min(material.input_power(), 1e300);
+        x_scaler ? static_cast<double>(examples.inputs) : std::min(material.input_power(), 1e300);
   }
 }
 
@@ -222,7 +224,9 @@ void Mlp<T>::teach(const Examples<T>& examples, const Examples<T>* validation,
                    const Session& session) {
   Material<T> material(examples);
   expect_split(options, examples.rows);
-  prepare(material);
+  material.expect_reachable(options.output, "y");
+  consult(material);
+  if (!this->fitted) start(examples);
   run_training(*this, material, validation, session);
 }
 

@@ -27,11 +27,15 @@ class Mlp : public Supervised<T> {
   }
   void configure(std::string_view text) override { configure(parse_options<MLPOptions>(text)); }
   void configure(MLPOptions changed);
+  /// Refuses what `configure` would on a fitted network, and takes the memory that it will need.
+  void admit(const MLPOptions& changed);
   /// "X_val" and "y_val" may come with the training data.
   void train(const Inputs& data, const Session& session) override;
   void learn(const Examples<T>& examples, const Session& session) override;
-  /// Checks the data against the options and, on the first call, draws the weights.
-  void prepare(Material<T>& material);
+  /// Takes from checked data what the options need: at first the scaling, and then the basis.
+  void consult(Material<T>& material);
+  /// After the first `consult`: draws the weights, which makes the network fitted.
+  void start(const Examples<T>& examples);
   /// The length of `values` for such a network.
   static std::size_t storage(const MLPOptions& options, std::size_t n_inputs,
                              std::size_t n_outputs);

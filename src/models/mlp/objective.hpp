@@ -26,6 +26,8 @@ class Objective {
  public:
   /// The rows that go through the network together, at most.
   static constexpr std::size_t block_rows = 384;
+  /// Every thread reads all the weights, which only pays with about this many rows for each.
+  static constexpr std::size_t thread_rows = 24;
 
   Objective(const Layout<T>& layout, std::size_t most_rows, Scratch& scratch);
 
@@ -44,8 +46,15 @@ class Objective {
     return run(parameters, rows, factor, parameters, true);
   }
 
+  /// `step` for one row, unless its loss reaches `most_loss` or a parameter might overflow.
+  std::optional<double> step_if_safe(T* parameters, const Rows<T>& row, T factor, double most_loss);
+
  private:
   double run(const T* parameters, const Rows<T>& rows, T factor, T* into, bool add);
+  /// Takes rows [from, from + n) of the block forward and, if `back`, backward.
+  void propagate(const T* parameters, const kernels::Lesson<T>& lesson, const std::uint32_t* order,
+                 std::size_t from, std::size_t n, T factor, bool back);
+  void accumulate(std::size_t rows, T* into, bool add, std::size_t part, std::size_t parts);
 
   const Layout<T>* layout_;
   std::size_t block_;

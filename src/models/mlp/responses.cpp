@@ -13,9 +13,6 @@ const kernels::Mlp<T>& mlp() {
 }
 
 template <class T>
-constexpr std::size_t work_size = kernels::product_work_bytes / sizeof(T);
-
-template <class T>
 const T* rows_of(kernels::Block<T> block, const kernels::Layer& layer) {
   return block.values + block.rows * layer.units_before;
 }
@@ -33,7 +30,7 @@ kernels::Block<T> Mlp<T>::forward(const T* x, std::size_t rows, Scratch& scratch
   const kernels::Layer& first = layout.first();
   const bool gathered = x_scaler || first.by_output;
   const std::size_t x_row = gathered ? first.input_pitch : first.inputs;
-  const std::size_t work = rows > 1 ? work_size<T> : 0;
+  const std::size_t work = rows > 1 ? product_workspace_size<T> : 0;
   T* const room = scratch.take<T>(work + rows * (layout.units() + (gathered ? x_row : 0)));
   const kernels::Block<T> units{room + work, rows};
   if (gathered) {
@@ -68,7 +65,7 @@ void Mlp<T>::jacobian_rows(const T* x, T* jacobian, std::size_t rows) const {
   Scratch scratch;
   const kernels::Block<T> units = forward(x, rows, scratch);
   const kernels::Block<T> signals{scratch.take<T>(count * layout.units()), count};
-  T* work = scratch.take<T>(work_size<T>);
+  T* work = product_workspace<T>(scratch);
   mlp<T>().seed(layout.network(), units, rows, signals);
   mlp<T>().backward(layout.network(), parameters(), units, rows, this->outputs, signals, work);
   const T* w = parameters() + first.weights;
@@ -76,8 +73,8 @@ void Mlp<T>::jacobian_rows(const T* x, T* jacobian, std::size_t rows) const {
                        first.inputs,
                        first.outputs,
                        {signals.values, first.pitch},
-                       first.by_output ? kernels::Strided<T>{w, first.input_pitch}
-                                       : kernels::Strided<T>{w, 1, first.pitch},
+                       first.by_output ? kernels::Strided<T>{w, first.stride}
+                                       : kernels::Strided<T>{w, 1, first.stride},
                        jacobian,
                        first.inputs},
                       work);

@@ -4,22 +4,45 @@
 
 #include "kernels/optimizers.hpp"
 #include "models/mlp/mlp.hpp"
+#include "support/threads.hpp"
 
 namespace widrow::detail {
+
+/// `body(begin, end)` over [0, n), with polls between pieces: a pass over a very large array, or
+/// the first touch of its memory, takes longer than Ctrl-C may wait.
+template <class Body>
+void in_pieces(std::size_t n, const Body& body, std::size_t piece = std::size_t{1} << 20) {
+  for (std::size_t begin = 0; begin < n; begin += piece) {
+    if (begin > 0) poll();
+    body(begin, std::min(n, begin + piece));
+  }
+}
+
+template <class T>
+void copy_in_pieces(const T* from, std::size_t n, T* to) {
+  in_pieces(n, [=](std::size_t begin, std::size_t end) {
+    std::copy(from + begin, from + end, to + begin);
+  });
+}
 
 template <class T>
 T* zeros(Scratch& scratch, std::size_t n) {
   T* values = scratch.take<T>(n);
-  std::fill_n(values, n, T{0});
+  in_pieces(n, [=](std::size_t begin, std::size_t end) {
+    std::fill(values + begin, values + end, T{0});
+  });
   return values;
 }
 
-/// Adds the pull of the weight decay to `descent`, and clears it for parameters that are not free.
+/// Adds the pull of the weight decay to `descent`, and clears it for parameters that are not free,
+/// in the places [begin, end).
 template <class T>
-void constrain(const Mlp<T>& net, const T* point, double decay, T* descent) {
-  if (decay > 0)
-    dense<T>().add_scaled(descent, static_cast<T>(-decay), point, net.layout.weights_size());
-  for (std::size_t i = 0; i < net.free.size(); ++i) descent[i] *= net.free[i];
+void constrain(const Mlp<T>& net, const T* point, double decay, T* descent, std::size_t begin,
+               std::size_t end) {
+  const std::size_t weights = std::min(end, net.layout.weights_size());
+  if (decay > 0 && begin < weights)
+    dense<T>().add_scaled(descent + begin, static_cast<T>(-decay), point + begin, weights - begin);
+  for (std::size_t i = begin; i < std::min(end, net.free.size()); ++i) descent[i] *= net.free[i];
 }
 
 struct Value {
@@ -49,7 +72,7 @@ class WholeSet {
   /// Also sets `descent` to the negative gradient of Value::total.
   Value descend(const T* point, T* descent) {
     const double loss = objective_.descend(point, rows_, static_cast<T>(1 / weight_), descent);
-    constrain(*net_, point, net_->decay(), descent);
+    constrain(*net_, point, net_->decay(), descent, 0, net_->layout.size());
     return value(point, loss);
   }
 
@@ -72,6 +95,9 @@ class Stepper {
  public:
   Stepper(Mlp<T>& net, const Rows<T>& rows, Scratch& scratch);
   double epoch();
+  /// The epoch, if it is one plain step of a network that takes longer to copy than to check, its
+  /// error is below `most_error`, and it cannot overflow. Otherwise nothing changes.
+  std::optional<double> safe_epoch(double most_error);
 
  private:
   double online(const Rows<T>& rows, T rate, double decay);
@@ -95,9 +121,11 @@ class Rprop {
 
   double epoch() {
     const double error = whole_.descend(net_->parameters(), descent_).error;
-    kernels::use<kernels::Optimizers<T>>().rprop(net_->parameters(), net_->state(0), net_->state(1),
-                                                 descent_, net_->layout.size(),
-                                                 static_cast<T>(net_->rate()));
+    in_pieces(net_->layout.size(), [&](std::size_t at, std::size_t end) {
+      kernels::use<kernels::Optimizers<T>>().rprop(net_->parameters() + at, net_->state(0) + at,
+                                                   net_->state(1) + at, descent_ + at, end - at,
+                                                   static_cast<T>(net_->rate()));
+    });
     return error;
   }
 
@@ -129,6 +157,8 @@ class Lbfgs {
   Value value_{};
   double decay_ = -1;  ///< The weight decay that value_ was found under; none at first.
   bool stuck_ = false;
+  /// Each pair's step times its change of gradient; 0 until it is needed.
+  std::array<double, lbfgs_memory> curvatures_{};
 };
 
 /// Puts a network's mutation settings and stream in place `lane`, and takes the stream back.
@@ -136,9 +166,39 @@ template <class T>
 void enter_mutations(kernels::Mutations& mutations, std::size_t lane, const Mlp<T>& net);
 template <class T>
 void leave_mutations(const kernels::Mutations& mutations, std::size_t lane, Mlp<T>& net);
-/// Applies adapt_mutation, given the losses of a parent and its best mutant. Returns the next size.
+/// Applies adapt_mutation, given whether the best mutant won. Returns the next size.
 template <class T>
-float adapt_mutations(Mlp<T>& net, double parent, double mutant);
+float adapt_mutations(Mlp<T>& net, bool success);
+
+/// The contest of a parent and one generation's mutants.
+class Selection {
+ public:
+  Value parent{};
+
+  /// Whether this mutant is the generation's best so far.
+  bool offer(Value mutant) {
+    const bool leads = mutant.total < best_.total;
+    best_ = leads ? mutant : best_;
+    return leads;
+  }
+
+  /// Ends the generation, and says whether its best mutant becomes the parent.
+  template <class T>
+  bool conclude(Mlp<T>& net, float& mutation_size) {
+    const Value best = std::exchange(best_, none);
+    const bool success = best.total < parent.total;
+    // A tie, as when no weight mutated, says nothing of the size.
+    if (net.options.adapt_mutation && best.total != parent.total)
+      mutation_size = adapt_mutations(net, success);
+    parent = success ? best : parent;
+    return success;
+  }
+
+  static constexpr Value none{0, std::numeric_limits<double>::infinity()};
+
+ private:
+  Value best_ = none;
+};
 
 /// Mutation and selection. The error is that of the surviving network.
 template <class T>
@@ -153,8 +213,8 @@ class Evolver {
   std::span<std::uint32_t> places_;
   T* mutant_;
   T* best_;
-  Value parent_{};
-  double decay_ = -1;  ///< The weight decay that parent_ was found under; none at first.
+  Selection selection_;
+  double decay_ = -1;  ///< The weight decay that the parent's value was found under; none at first.
   kernels::Mutations mutations_{};
 };
 

@@ -1,5 +1,6 @@
+#include <bit>
+
 #include "models/mlp/solvers.hpp"
-#include "support/threads.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -7,6 +8,26 @@ namespace {
 /// Multiply-adds between two polls, and a lower bound for a pattern.
 constexpr std::size_t poll_work = 100'000'000;
 constexpr std::size_t pattern_work = 4000;
+
+void spread(std::size_t parts, double work, void (*body)(void*, std::size_t), void* context) {
+  // One task a thread, so that a part's weights stay in one processor's cache.
+  const std::size_t each = work < parallel_from ? parts : (parts - 1) / thread_count() + 1;
+  parallel_ranges(parts, each, work, [=](std::size_t part, std::size_t end) {
+    for (; part < end; ++part) {
+      if (work > poll_work) poll();
+      body(context, part);
+    }
+  });
+}
+
+/// A power of two, each with enough of a block's work for a thread.
+std::size_t slices_of(const kernels::Layer& first) {
+  constexpr std::size_t least_weights = 32768;
+  constexpr std::size_t least_inputs = 192;
+  const std::size_t most = std::min({first.inputs * first.outputs / least_weights,
+                                     first.inputs / least_inputs, kernels::most_slices});
+  return std::bit_floor(std::max<std::size_t>(most, 1));
+}
 
 }  // namespace
 
@@ -23,16 +44,21 @@ Stepper<T>::Stepper(Mlp<T>& net, const Rows<T>& rows, Scratch& scratch)
     work_ = zeros<T>(scratch, layout.size());
     return;
   }
-  const std::size_t inputs = 2 * kernels::online_block * layout.first().input_pitch;
-  const std::size_t units = 2 * kernels::online_block * layout.first().pitch + 3 * layout.units();
-  work_ = scratch.take<T>(inputs + units);
+  const kernels::Layer& first = layout.first();
+  const std::size_t row =
+      first.input_pitch + first.stride + slices_of(first) * (first.stride + 2 * padded<T>(1));
+  work_ = scratch.take<T>(3 * layout.units() + 2 * kernels::online_block * row);
 }
 
 template <class T>
 double Stepper<T>::epoch() {
   // A step on the whole set does not depend on the order.
   next_order(order_, net_->options.shuffle && batch_size_ < order_.size(), net_->order_stream);
-  for (std::uint32_t& row : order_) row = rows_.order[row];
+  // The training rows ascend, so they are 0, 1, 2, ... unless the last says otherwise.
+  in_pieces(rows_.order.back() < order_.size() ? 0 : order_.size(),
+            [&](std::size_t begin, std::size_t end) {
+              for (std::size_t i = begin; i < end; ++i) order_[i] = rows_.order[order_[i]];
+            });
   const Rows<T> shuffled{rows_.lesson, order_};
   const double rate = net_->rate();
   const double decay = net_->decay();
@@ -52,6 +78,20 @@ double Stepper<T>::epoch() {
 }
 
 template <class T>
+std::optional<double> Stepper<T>::safe_epoch(double most_error) {
+  const Layout<T>& layout = net_->layout;
+  const bool plain = !objective_ && net_->options.momentum == 0 && net_->decay() == 0;
+  if (!plain || order_.size() > 1 || layout.size() < 8192) return std::nullopt;
+  const double terms = weight_ * layout.error_terms();
+  Scratch scratch;
+  const std::optional<double> loss =
+      Objective<T>(layout, 1, scratch)
+          .step_if_safe(net_->parameters(), rows_, static_cast<T>(net_->rate()),
+                        most_error * terms);
+  return loss ? std::optional(*loss / terms) : std::nullopt;
+}
+
+template <class T>
 kernels::Momentum<T> Stepper<T>::momentum(double shrink) const {
   const MLPOptions& options = net_->options;
   return {static_cast<T>(options.momentum), static_cast<T>(shrink), options.nesterov,
@@ -62,9 +102,10 @@ template <class T>
 double Stepper<T>::online(const Rows<T>& rows, T rate, double decay) {
   const kernels::Momentum<T> rule = momentum(rate * decay);
   const bool plain = rule.velocity == 0 && decay == 0;
+  const kernels::Host host{poll, spread, slices_of(net_->layout.first())};
   return kernels::use<kernels::Online<T>>().learn(net_->layout.network(), net_->parameters(),
                                                   rows.lesson, rows.order.data(), rows.order.size(),
-                                                  rate, plain ? nullptr : &rule, work_);
+                                                  rate, plain ? nullptr : &rule, work_, host);
 }
 
 template <class T>
@@ -75,6 +116,18 @@ double Stepper<T>::batch(const Rows<T>& rows, double rate, double decay) {
   const auto count = static_cast<double>(rows.order.size());
   const std::size_t size = net_->layout.size();
   T* w = net_->parameters();
+  // The threads that found the gradient share the step, and keep their weights in their caches.
+  const auto finish = [&](double pull, const auto& rule) {
+    const double work =
+        (rows.order.size() > Objective<T>::thread_rows ? count : 1) * static_cast<double>(size);
+    const auto body = [&](std::size_t begin, std::size_t end) {
+      constrain(*net_, w, pull, work_, begin, end);
+      rule(begin, end - begin);
+    };
+    if (work < parallel_from) return body(0, size);
+    parallel_ranges(size, padded<T>(std::min<std::size_t>(size / thread_count() + 1, 1 << 20)),
+                    work, body);
+  };
   if (options.solver == Solver::sgd) {
     const auto factor = static_cast<T>(rate / count);
     if (options.momentum == 0 && decay == 0 && net_->free.empty() &&
@@ -82,18 +135,20 @@ double Stepper<T>::batch(const Rows<T>& rows, double rate, double decay) {
       return objective.step(w, rows, factor);
     }
     const double loss = objective.descend(w, rows, factor, work_);
-    constrain(*net_, w, rate * decay, work_);
-    optimizers.momentum(w, work_, size, momentum(0));
+    finish(rate * decay, [&](std::size_t at, std::size_t n) {
+      optimizers.momentum(w + at, work_ + at, n, momentum(0));
+    });
     return loss;
   }
   const double loss = objective.descend(w, rows, static_cast<T>(1 / count), work_);
-  constrain(*net_, w, decay, work_);
   const std::size_t t = ++net_->steps;
   const kernels::AdamStep<T> step{static_cast<T>(rate / (1 - power(options.beta1, t))),
                                   static_cast<T>(options.beta1), static_cast<T>(options.beta2),
                                   static_cast<T>(options.epsilon),
                                   static_cast<T>(1 / (1 - power(options.beta2, t)))};
-  optimizers.adam(w, net_->state(0), net_->state(1), work_, size, step);
+  finish(decay, [&](std::size_t at, std::size_t n) {
+    optimizers.adam(w + at, net_->state(0) + at, net_->state(1) + at, work_ + at, n, step);
+  });
   return loss;
 }
 

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "models/mlp/solvers.hpp"
-#include "support/threads.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -18,8 +17,38 @@ std::size_t held_out(const MLPOptions& options, std::size_t rows) {
 
 std::span<std::uint32_t> all_rows(std::size_t count, Scratch& scratch) {
   const std::span order(scratch.take<std::uint32_t>(count), count);
-  std::iota(order.begin(), order.end(), 0U);
+  in_pieces(count, [=](std::size_t begin, std::size_t end) {
+    std::iota(order.begin() + begin, order.begin() + end, static_cast<std::uint32_t>(begin));
+  });
   return order;
+}
+
+/// Draws the rows that validation_fraction holds out to the front of `order`, and returns how many
+/// they are. The others follow in their own order. Rows without weight are dropped, so that neither
+/// side ends up with none.
+template <class T>
+std::size_t hold_out(const Mlp<T>& net, const T* weights, std::span<std::uint32_t>& order) {
+  Buffer<std::uint8_t> left(order.size());
+  std::size_t weighty = 0;
+  in_pieces(left.size(), [&](std::size_t begin, std::size_t end) {
+    for (std::size_t row = begin; row < end; ++row)
+      weighty += left[row] = weights == nullptr || weights[row] > 0 ? 1 : 0;
+  });
+  const std::size_t held = std::min(held_out(net.options, weighty), weighty - 1);
+  Stream(net.report.seed, split_stream).permutation(order);
+  std::size_t count = 0;
+  in_pieces(left.size(), [&](std::size_t begin, std::size_t end) {
+    for (std::size_t i = begin; i < end && count < held; ++i) {
+      if (std::exchange(left[order[i]], 0) != 0) order[count++] = order[i];
+    }
+  });
+  in_pieces(left.size(), [&](std::size_t begin, std::size_t end) {
+    for (std::size_t row = begin; row < end; ++row) {
+      if (left[row] != 0) order[count++] = static_cast<std::uint32_t>(row);
+    }
+  });
+  order = order.first(weighty);
+  return held;
 }
 
 template <class T>
@@ -39,8 +68,13 @@ class BestWeights {
       return;
     }
     error_ = error_on(net, rows_);
-    if (net.latest.empty()) net.latest.assign(net.parameters(), net.state(0));
-    exchange();
+    if (!net.latest.empty()) {
+      exchange();
+      return;
+    }
+    Buffer<T> copy = cleared<T>(net.layout.size());
+    copy_in_pieces(net.parameters(), copy.size(), copy.data());
+    net.latest = std::move(copy);
   }
   ~BestWeights() { exchange(); }
   BestWeights(const BestWeights&) = delete;
@@ -84,7 +118,12 @@ void run(Mlp<T>& net, const Material<T>& material, const Rows<T>& training,
 
   const auto epoch = [&]() -> Epoch {
     if (work > parallel_from) poll();
-    std::copy_n(net.values.data(), guarded, good);
+    const double rate = net.rate();
+    if constexpr (std::is_same_v<Method<T>, Stepper<T>>) {
+      if (const auto error = method.safe_epoch(Material<T>::runaway))
+        return {*error, rate, best.observe()};
+    }
+    copy_in_pieces(net.values.data(), guarded, good);
     const std::size_t steps = net.steps;
     const auto sound = [&] { return dense<T>().all_finite(net.values.data(), guarded); };
     const auto undo = [&] {
@@ -92,7 +131,6 @@ void run(Mlp<T>& net, const Material<T>& material, const Rows<T>& training,
       net.steps = steps;
     };
     try {
-      const double rate = net.rate();
       const double error = method.epoch();
       if (!material.ran_away(error) && sound()) return {error, rate, best.observe()};
     } catch (...) {
@@ -142,14 +180,7 @@ void run_training(Mlp<T>& net, const Material<T>& material, const Examples<T>* v
   if (validation != nullptr) {
     held = {net.lesson(*validation), all_rows(validation->rows, scratch)};
   } else if (net.options.validation_fraction > 0) {
-    // Rows without weight take no part, so that neither side ends up with none.
-    Stream(net.report.seed, split_stream).permutation(order);
-    const auto weightless = [&](std::uint32_t row) {
-      return examples.weights != nullptr && examples.weights[row] == 0;
-    };
-    order = order.first(std::remove_if(order.begin(), order.end(), weightless) - order.begin());
-    const std::size_t count = std::min(held_out(net.options, order.size()), order.size() - 1);
-    std::ranges::sort(order.subspan(count));
+    const std::size_t count = hold_out(net, examples.weights, order);
     held = {training.lesson, order.first(count)};
     training.order = order.subspan(count);
   }

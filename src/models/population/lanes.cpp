@@ -59,7 +59,10 @@ class Crowd {
 
   void run() {
     try {
-      while (fill()) evolving_ ? generation() : epoch();
+      for (std::size_t round = 1; fill(); ++round) {
+        evolving_ ? generation() : epoch();
+        if (round % 256 == 0) poll();  // members may take longer to come and go than to learn
+      }
     } catch (...) {
       for (std::size_t k = 0; k < width_; ++k) {
         if (!evolving_ && !finite(k)) roll_back(k);
@@ -79,7 +82,7 @@ class Crowd {
     double rate = 0;
     StoppingRule rule;
     bool steady = false;  ///< Its rate and weight decay stay as they are.
-    Value parent{};
+    Selection selection{};
   };
 
   /// Gives idle lanes to waiting members. False if all are done.
@@ -179,7 +182,10 @@ class Crowd {
 
   void epoch() {
     std::copy_n(parameters_, guarded_, spare_);
-    if (indices_ != nullptr) kernels_->shuffle(streams_.state, examples_.rows, indices_);
+    const auto shuffle = [&](std::size_t first, std::size_t end) {
+      kernels_->shuffle(streams_.state, first, end, indices_);
+    };
+    if (indices_ != nullptr) in_pieces(examples_.rows, shuffle, 32768);
     std::array<double, most> losses{};
     over_rows(batch_size_, [&](std::size_t first, std::size_t rows) {
       kernels_->learn(crowd_, parameters_, guarded_ > size_ ? parameters_ + size_ : nullptr,
@@ -210,43 +216,35 @@ class Crowd {
       const Lane& lane = lanes_[k];
       values[k] = lane.runner != nullptr
                       ? value_of(*lane.runner->net, losses[k] / lane.weight, squares[k])
-                      : Value{0, infinite};
+                      : Selection::none;
     }
     return values;
   }
 
-  /// Evolver::epoch for all lanes.
   void generation() {
     if (!std::exchange(parents_known_, true)) {
       const auto values = values_at(parameters_);
-      for (std::size_t k = 0; k < width_; ++k) lanes_[k].parent = values[k];
+      for (std::size_t k = 0; k < width_; ++k) lanes_[k].selection.parent = values[k];
     }
     T* mutants = spare_;
     T* champions = model_->options.n_mutants > 1 ? spare_ + size_ : mutants;
-    std::array<Value, most> best;  // NOLINT(*-member-init)
     std::array<T, most> chosen{};
-    best.fill({0, infinite});
     for (std::size_t m = 0; m < model_->options.n_mutants; ++m) {
       std::copy_n(parameters_, size_, mutants);
       kernels::use<kernels::Optimizers<T>>().mutate(streams_, width_, indices_, count_, mutants,
                                                     width_);
       const auto values = values_at(mutants);
-      for (std::size_t k = 0; k < width_; ++k) {
-        chosen[k] = values[k].total < best[k].total;
-        if (chosen[k] != 0) best[k] = values[k];
-      }
+      for (std::size_t k = 0; k < width_; ++k) chosen[k] = lanes_[k].selection.offer(values[k]);
       if (champions != mutants) kernels_->adopt(chosen.data(), mutants, champions, count_);
     }
-    for (std::size_t k = 0; k < width_; ++k) chosen[k] = best[k].total < lanes_[k].parent.total;
-    kernels_->adopt(chosen.data(), champions, parameters_, count_);
     for (std::size_t k = 0; k < width_; ++k) {
       Lane& lane = lanes_[k];
-      if (lane.runner == nullptr) continue;
-      if (Mlp<T>& net = *lane.runner->net; net.options.adapt_mutation) {
-        streams_.size[k] = adapt_mutations(net, lane.parent.total, best[k].total);
-      }
-      lane.parent = chosen[k] != 0 ? best[k] : lane.parent;
-      record(k, lane.parent.error);
+      chosen[k] =
+          lane.runner != nullptr && lane.selection.conclude(*lane.runner->net, streams_.size[k]);
+    }
+    kernels_->adopt(chosen.data(), champions, parameters_, count_);
+    for (std::size_t k = 0; k < width_; ++k) {
+      if (lanes_[k].runner != nullptr) record(k, lanes_[k].selection.parent.error);
     }
   }
 
@@ -319,6 +317,11 @@ bool can_share_lanes(const Mlp<T>& a, const Mlp<T>& b) {
 }
 
 template <class T>
+std::size_t lane_count() {
+  return kernels::use<kernels::Lanes<T>>().width;
+}
+
+template <class T>
 void train_in_lanes(std::span<Runner<T>* const> runners, std::size_t epochs,
                     const Session& session) {
   Scratch scratch;
@@ -328,6 +331,7 @@ void train_in_lanes(std::span<Runner<T>* const> runners, std::size_t epochs,
 #define WIDROW_INSTANTIATE(T)                                  \
   template bool fits_a_lane(const Mlp<T>&, std::size_t);       \
   template bool can_share_lanes(const Mlp<T>&, const Mlp<T>&); \
+  template std::size_t lane_count<T>();                        \
   template void train_in_lanes(std::span<Runner<T>* const>, std::size_t, const Session&);
 WIDROW_INSTANTIATE(float)
 WIDROW_INSTANTIATE(double)

@@ -23,6 +23,10 @@ bool fits_a_lane(const Mlp<T>& net, std::size_t rows);
 template <class T>
 bool can_share_lanes(const Mlp<T>& a, const Mlp<T>& b);
 
+/// The networks that train together.
+template <class T>
+std::size_t lane_count();
+
 /// Trains each for up to `epochs`. As one stops, the next takes its lane.
 template <class T>
 void train_in_lanes(std::span<Runner<T>* const> runners, std::size_t epochs,

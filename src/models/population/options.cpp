@@ -57,11 +57,12 @@ std::vector<MLPOptions> member_options(const PopulationOptions& options, std::ui
   for (const std::string_view name : vary.root().keys())
     lists.emplace_back(name, vary.root().member(name).items());
 
-  std::vector<MLPOptions> members(size, options.network);
+  std::vector<MLPOptions> members;
+  members.reserve(size);
   const Json changes;
   for (std::size_t k = 0; k < size; ++k) {
     if (k % 1024 == 1023) poll();
-    members[k].random_state.reset();
+    members.emplace_back(options.network).random_state.reset();
     for (const auto& [name, values] : lists) changes.root().member(name).set(values[k]);
     try {
       if (!lists.empty()) Codec<MLPOptions>::read(changes.root(), members[k], {});

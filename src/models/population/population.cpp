@@ -38,16 +38,15 @@ void PopulationImpl<T>::configure(std::string_view text) {
   auto changed = parse_options<PopulationOptions>(text);
   if (fitted) {
     std::vector<MLPOptions> each = member_options(changed, report.seed);
-    std::vector<Member> members = members_;
-    for (std::size_t k = 0; k < members.size(); ++k) {
-      if (each.size() != members.size() || shaping(each[k]) != shaping(members[k].net.options)) {
-        throw FixedOptionError(
+    for (std::size_t k = 0; k < members_.size(); ++k) {
+      if (each.size() != members_.size() || shaping(each[k]) != shaping(members_[k].net.options)) {
+        refuse(
             "the number and shape of the networks cannot change once this Population is fitted; "
             "fit a new one");
       }
-      members[k].net.configure(std::move(each[k]));
+      members_[k].net.admit(each[k]);
     }
-    members_ = std::move(members);
+    for (std::size_t k = 0; k < each.size(); ++k) members_[k].net.configure(std::move(each[k]));
   }
   options_ = std::move(changed);
 }
@@ -55,10 +54,11 @@ void PopulationImpl<T>::configure(std::string_view text) {
 template <class T>
 auto PopulationImpl<T>::fresh_members() const -> std::vector<Member> {
   std::vector<MLPOptions> each = member_options(options_, report.seed);
-  std::vector<Member> members(each.size());
+  std::vector<Member> members;
+  members.reserve(each.size());
   for (std::size_t k = 0; k < each.size(); ++k) {
     if (k % 1024 == 1023) poll();
-    Mlp<T>& net = members[k].net;
+    Mlp<T>& net = members.emplace_back().net;
     net.kind = "MLP";
     net.report.seed = each[k].random_state.value_or(0);
     net.configure(std::move(each[k]));

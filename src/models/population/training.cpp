@@ -20,6 +20,15 @@ View of_one_member(const View& view) {
   return {view.data(), view.dtype(), shape, strides};
 }
 
+/// `body(k)` for each of so many members. Large populations take long over the simplest pass.
+template <class Body>
+void for_members(std::size_t size, const Body& body) {
+  for (std::size_t k = 0; k < size; ++k) {
+    if (k % 256 == 255) poll();
+    body(k);
+  }
+}
+
 template <class T>
 void train_alone(Runner<T>& runner, std::size_t epochs, const Session& session) {
   Mlp<T>& net = *runner.net;
@@ -46,25 +55,24 @@ void train_round(std::span<Runner<T>> runners, std::size_t epochs, const Session
   std::vector<std::vector<Runner<T>*>> teams;
   std::vector<Runner<T>*> loners;
   double work = 0;
-  for (Runner<T>& runner : runners) {
-    if (runner.left == 0) continue;
+  for_members(runners.size(), [&](std::size_t k) {
+    Runner<T>& runner = runners[k];
+    if (runner.left == 0) return;
     work += runner.net->row_work() * static_cast<double>(rows) *
             static_cast<double>(std::min(epochs, runner.left));
-    if (!fits_a_lane(*runner.net, rows)) {
-      loners.push_back(&runner);
-      continue;
-    }
+    if (!fits_a_lane(*runner.net, rows)) return loners.push_back(&runner);
     const auto team = std::ranges::find_if(
         teams, [&](const auto& t) { return can_share_lanes(*t[0]->net, *runner.net); });
     (team != teams.end() ? *team : teams.emplace_back()).push_back(&runner);
-  }
+  });
   std::vector<std::span<Runner<T>* const>> shares;
-  for (const std::span<Runner<T>* const> team : teams) {
-    // Few shares keep lanes filled as members stop; several keep the threads equally busy.
-    const std::size_t parts = thread_count() > 1 ? 4 * thread_count() : 1;
-    const std::size_t size = round_up((team.size() + parts - 1) / parts, 32);
-    for (std::size_t at = 0; at < team.size(); at += size)
-      shares.push_back(team.subspan(at, std::min(size, team.size() - at)));
+  for (std::span<Runner<T>* const> team : teams) {
+    // Large shares keep lanes filled as members stop; small ones at the end even out the threads.
+    const std::size_t parts = thread_count() > 1 ? 2 * thread_count() : 1;
+    for (; !team.empty(); team = team.subspan(shares.back().size())) {
+      const std::size_t size = round_up((team.size() + parts - 1) / parts, lane_count<T>());
+      shares.push_back(team.first(std::min(size, team.size())));
+    }
   }
   parallel_for(shares.size() + loners.size(), work, [&](std::size_t task) {
     if (task < shares.size()) return train_in_lanes(shares[task], epochs, session);
@@ -107,7 +115,9 @@ std::vector<Material<T>> PopulationImpl<T>::read_materials(const Inputs& data, s
                           one_y.rank() == 1};
   const T* shared_weights = own_weights ? nullptr : sample_weights<T>(data, rows, scratch);
   std::vector<Material<T>> materials;
-  for (std::size_t k = 0; k < (own_x || own_y || own_weights ? size : 1); ++k) {
+  const std::size_t count = own_x || own_y || own_weights ? size : 1;
+  materials.reserve(count);
+  for_members(count, [&](std::size_t k) {
     Examples<T> own = first;
     own.x += own_x ? k * rows * first.inputs : 0;
     own.y += own_y ? k * rows * first.outputs : 0;
@@ -116,7 +126,7 @@ std::vector<Material<T>> PopulationImpl<T>::read_materials(const Inputs& data, s
                                     rows, scratch)
                               : shared_weights;
     materials.emplace_back(own);
-  }
+  });
   return materials;
 }
 
@@ -188,22 +198,29 @@ void PopulationImpl<T>::train(const Inputs& data, const Session& session) {
     refuse("record_every must be a whole number of at least 1");
 
   std::vector<Runner<T>> runners;
-  double bytes = 0;
-  for (Member& member : members_) {
-    Mlp<T>& net = member.net;
-    runners.push_back({&net, &materials[runners.size() % materials.size()]});
-    runners.back().material->expect_reachable(net.options.output, "y");
+  runners.reserve(members_.size());
+  double values = 0;
+  for_members(members_.size(), [&](std::size_t k) {
+    Mlp<T>& net = members_[k].net;
+    runners.push_back({&net, &materials[k % materials.size()]});
+    runners[k].material->expect_reachable(net.options.output, "y");
     expect_split(net.options, examples.rows);
     if (!fitted)
-      bytes += static_cast<double>(Mlp<T>::storage(net.options, examples.inputs, examples.outputs) *
-                                   sizeof(T));
-  }
-  require_memory(bytes, message("a population of ", members_.size()),
+      values +=
+          static_cast<double>(Mlp<T>::storage(net.options, examples.inputs, examples.outputs));
+  });
+  require_memory(values * sizeof(T), message("a population of ", members_.size()),
                  "train it in parts, each with its first_index");
-  for (Runner<T>& runner : runners) {
-    runner.net->prepare(*runner.material);
-    if (!fitted && (&runner - runners.data()) % 256 == 255) poll();
-    runner.left = Epochs::begin(runner.net->report, session, runner.net->stopping(examples.rows));
+  for_members(runners.size(), [&](std::size_t k) {
+    Mlp<T>& net = *runners[k].net;
+    net.consult(*runners[k].material);
+    runners[k].left = Epochs::begin(net.report, session, net.stopping(examples.rows));
+  });
+  if (!fitted) {
+    constexpr double drawing_work = 40;
+    parallel_ranges(runners.size(), 16, drawing_work * values, [&](std::size_t k, std::size_t end) {
+      for (; k < end; ++k) runners[k].net->start(runners[k].material->examples);
+    });
   }
   inputs = examples.inputs;
   fitted = true;
@@ -216,7 +233,8 @@ void PopulationImpl<T>::train(const Inputs& data, const Session& session) {
   const auto learning = [&] {
     return std::ranges::any_of(runners, [](const auto& r) { return r.left > 0; });
   };
-  std::vector<Runner<T>> at_last_record = runners;
+  std::vector<Runner<T>> at_last_record;
+  if (probes != nullptr) at_last_record = runners;
   for (std::size_t done = round; learning(); done += round) {
     train_round<T>(runners, round, session);
     summarise();
