@@ -34,16 +34,52 @@ void sums(const Units<const T>& u, const Patterns<T>& p, T* out, T* work) {
   if (row < p.rows) tiled_sums<1, most_dots<T>>(u, p, row, out, work);
 }
 
+/// A pattern's steps are taken in the pass over the weights that finds the next pattern's sums.
 template <class T>
-WIDROW_FLAT void learn_units(const Units<T>& u, const Sequence<T>& lesson, T* squares, T* work) {
-  present(u, lesson, work, [&](size_t, const T* x, const T* y, T weight, const T* sum) {
-    const Stimulus<T> stimulus(x, u.inputs, lesson.bias);
-    for (size_t j = 0; j < u.outputs; ++j) {
-      const T error = y[j] - sum[j];
-      squares[j] = fused(weight * error, error, squares[j]);
-      stimulus.add_to(u.weights + j * u.stride, lesson.rate * weight * error);
-    }
+WIDROW_FLAT void learn_units(const Units<T>& units, const Sequence<T>& patterns, T* squares,
+                             T* work) {
+  const Units<T> u = units;
+  const Sequence<T> lesson = patterns;
+  // Each unit of a tile has its partial sums and its step in registers.
+  constexpr size_t most = lesser<size_t>(8, (registers - 4) / (PartialSums<T>::count + 1));
+  T* const steps = work + 2 * u.stride;
+  T* const biases = steps + u.outputs;
+  for (size_t j = 0; j < u.outputs; ++j) {
+    steps[j] = 0;
+    biases[j] = u.weights[j * u.stride + u.inputs];
+  }
+  const T* before = nullptr;
+  present(u, lesson, work, [&](size_t t, const Shown<T>& now) {
+    if (t == 0) before = now.x;
+    for_tiles<most>(u.outputs, [&](size_t first, auto count) {
+      Vec<T> pending[count.value];
+      WIDROW_UNROLL
+      for (size_t r = 0; r < count.value; ++r) pending[r] = Vec<T>(steps[first + r]);
+      T* w = u.weights + first * u.stride;
+      const auto move = [&](size_t at, size_t i, auto part) {
+        return [&, at, earlier = held(part.load(before + i))](size_t r) {
+          const Vec<T> moved = fused(pending[r], earlier, load(w + r * u.stride + at));
+          store(w + r * u.stride + at, moved);
+          return moved;
+        };
+      };
+      dots<count.value, 1>(now.x, now.n, now.ahead, move, [&](size_t r, size_t /*s*/, T sum) {
+        const size_t j = first + r;
+        const T error = now.y[j] - (sum + biases[j]);
+        const T step = lesson.rate * now.weight * error;
+        steps[j] = step;
+        squares[j] = fused(now.weight * error, error, squares[j]);
+        if (lesson.bias) biases[j] += step;
+      });
+    });
+    before = now.x;
   });
+  if (before == nullptr) return;
+  const Stimulus<T> last(before, u.inputs, false);
+  for (size_t j = 0; j < u.outputs; ++j) {
+    last.add_to(u.weights + j * u.stride, steps[j]);
+    u.weights[j * u.stride + u.inputs] = biases[j];
+  }
 }
 
 /// Turns the sums of pattern `t` into its steps, in place.

@@ -58,7 +58,7 @@ struct Linear {
   /// out (rows, outputs). `work` holds four rows of units; it may be null for one output and no
   /// offsets.
   void (*sums)(const Units<const T>& units, const Patterns<T>& patterns, T* out, T* work);
-  /// Adds each output's weighted squared errors to `squares`. `work` holds stride + outputs.
+  /// Adds each output's weighted squared errors to `squares`. `work` holds 2 (stride + outputs).
   void (*learn_units)(const Units<T>& units, const Sequence<T>& lesson, T* squares, T* work);
   /// The same for `outputs` columns of w (inputs, ...), whose rows are padded to cache lines, as
   /// is `squares`. `work` holds (inputs + size) strip + outputs.

@@ -6,14 +6,20 @@ namespace widrow::kernels {
 namespace {
 
 template <class T>
-bool learn(const Units<T>& u, const Sequence<T>& lesson, const typename Perceptron<T>::Rule& rule,
-           double* mistakes, T* work) {
+WIDROW_FLAT bool learn(const Units<T>& units, const Sequence<T>& patterns,
+                       const typename Perceptron<T>::Rule& rule, double* mistakes, T* work) {
   bool finite = true;
-  present(u, lesson, work, [&](size_t t, const T* x, const T* y, T weight, const T* sums) {
+  const Units<T> u = units;
+  const Sequence<T> lesson = patterns;
+  T* const sums = work + 2 * u.stride;
+  present(u, lesson, work, [&](size_t t, const Shown<T>& now) {
+    activate<1, most_dots<T>>(u, now.x, now.n, now.ahead, sums);
+    const T* y = now.y;
+    const T weight = now.weight;
     const auto move = [&](size_t j, T direction) {
       const T step = direction * lesson.rate * weight;
       if (step == 0) return;
-      const Stimulus<T> stimulus(x, u.inputs, lesson.bias);
+      const Stimulus<T> stimulus(now.x, u.inputs, lesson.bias);
       stimulus.add_to(u.weights + j * u.stride, step);
       if (rule.delays == nullptr) return;
       stimulus.add_to(rule.delays + j * u.stride, step * static_cast<T>(rule.patterns_before + t));

@@ -18,7 +18,7 @@ struct Perceptron {
     std::size_t patterns_before;
   };
   /// Adds the weights of each output's mistakes to `mistakes`, and learns from them unless the
-  /// rate is 0. False if a sum overflowed. `work` holds stride + outputs.
+  /// rate is 0. False if a sum overflowed. `work` holds 2 stride + outputs.
   bool (*learn)(const Units<T>& units, const Sequence<T>& lesson, const Rule& rule,
                 double* mistakes, T* work);
 };

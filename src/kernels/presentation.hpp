@@ -1,4 +1,4 @@
-// Presents patterns to a layer of Units. For kernel sources only.
+// Presents patterns to a layer of Units. For kernel sources only, below a WIDROW_FLAT function.
 #pragma once
 
 #include <utility>
@@ -44,29 +44,28 @@ WIDROW_INLINE Vec<T> totals(Vec<T>* v) {
   return v[0];
 }
 
-/// The sums of `count` units from `first`, for `patterns` rows of x (patterns, n), into rows of
-/// `out`. Each row of x may go on with zeros up to `n`. Meanwhile it fetches `n` elements at
-/// `ahead`.
-template <size_t count, size_t patterns, class W, class T>
-WIDROW_INLINE void unit_sums(const Units<W>& u, size_t first, const T* x, size_t n, const T* ahead,
-                             T* out) {
+/// emit(r, s, the dot product of unit r and row s of x), for `count` units and x (patterns, n).
+/// `column(at, i, part)` gives a function from r to the unit's vector at `at`, which meets the
+/// `part` of x at i. Meanwhile it fetches `n` elements at `ahead` into the cache.
+template <size_t count, size_t patterns, class T, class Column, class Emit>
+WIDROW_INLINE void dots(const T* x, size_t n, const T* ahead, const Column& column,
+                        const Emit& emit) {
   constexpr size_t size = count * patterns;
   constexpr size_t parts = PartialSums<T>::count;
-  const T* w = u.weights + first * u.stride;
   Vec<T> sums[parts][size];
   WIDROW_UNROLL
   for (size_t k = 0; k < parts * size; ++k) sums[k / size][k % size] = Vec<T>(0);
-  for_lines<T>(n, [&](size_t i, size_t k, auto part) __attribute__((always_inline)) {
+  for_lines<T>(n, [&](size_t i, size_t k, auto part) {
     if (k == 0) __builtin_prefetch(ahead + i);
     Vec<T> values[patterns];
     WIDROW_UNROLL
     for (size_t s = 0; s < patterns; ++s) values[s] = held(part.load(x + s * n + i));
+    // Beyond the inputs, the bias and the padding meet zeros.
+    const bool whole = std::is_same_v<decltype(part), AllLanes<T>>;
+    const auto of_unit = column(whole ? i : n / line<T> * line<T> + k * lanes<T>, i, part);
     WIDROW_UNROLL
     for (size_t r = 0; r < count; ++r) {
-      // Beyond the inputs, the bias and the padding meet zeros.
-      const bool whole = std::is_same_v<decltype(part), AllLanes<T>>;
-      Vec<T> weights = load(w + r * u.stride + (whole ? i : n / line<T> * line<T> + k * lanes<T>));
-      if constexpr (patterns > 1) weights = held(weights);
+      const Vec<T> weights = patterns > 1 ? held(of_unit(r)) : of_unit(r);
       WIDROW_UNROLL
       for (size_t s = 0; s < patterns; ++s) {
         sums[k][s * count + r] = fused(weights, values[s], sums[k][s * count + r]);
@@ -85,41 +84,52 @@ WIDROW_INLINE void unit_sums(const Units<W>& u, size_t first, const T* x, size_t
   for (size_t k = 0; k != filled; k += lanes<T>) store(total + k, totals<lanes<T>, T>(sums[0] + k));
   if constexpr (filled < size) store(total + filled, totals<size - filled, T>(sums[0] + filled));
   WIDROW_UNROLL
-  for (size_t k = 0; k < size; ++k) {
-    out[k / count * u.outputs + first + k % count] = total[k] + w[k % count * u.stride + u.inputs];
+  for (size_t k = 0; k < size; ++k) emit(k % count, k / count, total[k]);
+}
+
+/// Calls `body(first, count)` over `units`, with a constant count of at most `most`.
+template <size_t most, class Body>
+WIDROW_INLINE void for_tiles(size_t units, const Body& body) {
+  for (size_t j = 0; j < units;) {
+    const size_t left = units - j;
+    const size_t count = left <= most ? left : lesser(most, (left + 1) / 2);
+    with_constant<most>(count, [&](auto constant) { body(j, constant); });
+    j += count;
   }
 }
 
-/// Every unit's sums for `patterns` rows, at most `most` units at a time. Each such tile fetches
-/// a further row at `ahead`, until `patterns` are on their way.
+/// out (patterns, outputs) for x (patterns, n), whose rows may go on with zeros up to `n`. Each
+/// tile of units fetches a further row at `ahead`, until `patterns` are on their way.
 template <size_t patterns, size_t most, class W, class T>
 WIDROW_INLINE void activate(const Units<W>& u, const T* x, size_t n, const T* ahead, T* out) {
-  for (size_t j = 0, tile = 0; j < u.outputs; ++tile) {
-    const size_t left = u.outputs - j;
-    const size_t count = left <= most ? left : lesser(most, (left + 1) / 2);
-    with_constant<most>(count, [&](auto units) __attribute__((always_inline)) {
-      unit_sums<units.value, patterns>(u, j, x, n, ahead + lesser(tile, patterns - 1) * u.inputs,
-                                       out);
-    });
-    j += count;
-  }
+  size_t tile = 0;
+  for_tiles<most>(u.outputs, [&](size_t j, auto count) {
+    const T* w = u.weights + j * u.stride;
+    dots<count.value, patterns>(
+        x, n, ahead + lesser(tile++, patterns - 1) * u.inputs,
+        [&](size_t at, size_t /*i*/, auto /*part*/) {
+          return [&, at](size_t r) { return load(w + r * u.stride + at); };
+        },
+        [&](size_t r, size_t s, T sum) {
+          out[s * u.outputs + j + r] = sum + w[r * u.stride + u.inputs];
+        });
+  });
 }
 
 /// (x - offset) factor, or x itself if `offset` is null, followed by zeros to the end of a line.
 template <class T>
 WIDROW_INLINE void stage(const T* x, const T* offset, const T* factor, size_t n, T* to) {
-  const auto copy = [&](const auto& value) __attribute__((always_inline)) {
+  const auto copy = [&](const auto& value) {
     size_t at = 0;
-    for_lines<T>(n, [&](size_t i, size_t /*k*/, auto part) __attribute__((always_inline)) {
+    for_lines<T>(n, [&](size_t i, size_t /*k*/, auto part) {
       store(to + at, value(i, part));
       at += lanes<T>;
     });
   };
   if (offset == nullptr) {
-    return copy([&](size_t i, auto part)
-                    __attribute__((always_inline)) { return part.load(x + i); });
+    return copy([&](size_t i, auto part) { return part.load(x + i); });
   }
-  copy([&](size_t i, auto part) __attribute__((always_inline)) {
+  copy([&](size_t i, auto part) {
     return (part.load(x + i) - part.load(offset + i)) * part.load(factor + i);
   });
 }
@@ -157,18 +167,24 @@ class Stimulus {
   Vec<T> last_;
 };
 
-/// Calls `respond(t, x, y, weight, sums)` for each pattern of the lesson, with the sums of the
-/// weights as they then stand. `work` holds the inputs in whole lines, and the outputs.
+/// One pattern of a lesson.
+template <class T>
+struct Shown {
+  const T* x;  ///< Scaled. It lasts until the next pattern but one.
+  size_t n;    ///< The length of x, with any zeros that follow the inputs.
+  const T* y;
+  T weight;
+  const T* ahead;  ///< A pattern to come, for the cache.
+};
+
+/// Calls `respond(t, shown)` for each pattern of the lesson. `work` holds two rows of units.
 template <class T, class Respond>
-WIDROW_INLINE void present(const Units<T>& units, const Sequence<T>& lesson, T* work,
+WIDROW_INLINE void present(const Units<T>& u, const Sequence<T>& l, T* work,
                            const Respond& respond) {
-  const Units<T> u = units;
-  const Sequence<T> l = lesson;
   // Short rows are dealt with in less time than memory takes to answer.
   const size_t lead = u.inputs * sizeof(T) > 1024 ? 2 : 8;
   const bool staged = l.offset != nullptr;
   const size_t n = staged ? whole_lines<T>(u.inputs) : u.inputs;
-  T* const sums = work + n;
   for (size_t t = 0; t < l.count; ++t) {
     const size_t row = l.order[t];
     const size_t later = l.order[lesser(t + lead, l.count - 1)];
@@ -178,11 +194,11 @@ WIDROW_INLINE void present(const Units<T>& units, const Sequence<T>& lesson, T* 
     __builtin_prefetch(l.y + later * l.y_row + u.outputs - 1);
     const T* x = l.x + row * u.inputs;
     if (staged) {
-      stage(x, l.offset, l.factor, u.inputs, work);
-      x = work;
+      stage(x, l.offset, l.factor, u.inputs, work + t % 2 * n);
+      x = work + t % 2 * n;
     }
-    activate<1, most_dots<T>>(u, x, n, ahead, sums);
-    respond(t, x, l.y + row * l.y_row, l.weights != nullptr ? l.weights[row] : T(1), sums);
+    respond(t, Shown<T>{x, n, l.y + row * l.y_row, l.weights != nullptr ? l.weights[row] : T(1),
+                        ahead});
   }
 }
 

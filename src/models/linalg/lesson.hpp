@@ -46,7 +46,7 @@ void teach_units(const kernels::Units<T>& all, const kernels::Sequence<T>& lesso
                     const kernels::Units<T> units{all.weights + first * all.stride, all.inputs,
                                                   last - first, all.stride};
                     Scratch scratch;
-                    T* memory = scratch.take<T>(all.stride + all.outputs);
+                    T* memory = scratch.take<T>(2 * (all.stride + all.outputs));
                     kernels::Sequence<T> part = lesson;
                     part.y += first;
                     for (std::size_t t = 0; t < lesson.count; t += part_rows) {

@@ -76,7 +76,8 @@ auto Online<T>::present(const Network<T>& net, const Examples<T>& data,
   T* tail = y + height * outputs;
   T* shares = tail + height * outputs;
   T* h = scratch.take<T>(height * units);
-  T* squares = scratch.take<T>(2 * outputs + padded<T>(units + 1));
+  T* squares = scratch.take<T>(outputs);
+  T* work = scratch.take<T>(2 * (padded<T>(units + 1) + outputs));
   auto* in_turn = scratch.take<std::uint32_t>(height);
   std::iota(in_turn, in_turn + height, 0U);
   Pass pass;
@@ -105,7 +106,7 @@ auto Online<T>::present(const Network<T>& net, const Examples<T>& data,
     const Examples<T> block{h, y, shares, count, units, outputs, false};
     kernels::use<kernels::Linear<T>>().learn_units(
         {weights, units, outputs, padded<T>(units + 1)},
-        lesson_of<T>(block, {}, {in_turn, count}, pass.rate, false), squares, squares + outputs);
+        lesson_of<T>(block, {}, {in_turn, count}, pass.rate, false), squares, work);
     pass.squares = std::accumulate(squares, squares + outputs, pass.squares);
   }
   presented_ += order.size();
