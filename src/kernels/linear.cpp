@@ -82,17 +82,35 @@ WIDROW_FLAT void learn_units(const Units<T>& units, const Sequence<T>& patterns,
   }
 }
 
-/// Turns the sums of pattern `t` into its steps, in place.
-template <class T>
-WIDROW_INLINE void correct(const Sequence<T>& lesson, size_t t, size_t first, size_t outputs,
-                           T* sum, T* squares) {
-  const size_t row = lesson.order[t];
-  const T weight = lesson.weights != nullptr ? lesson.weights[row] : T(1);
-  const T* y = lesson.y + row * lesson.y_row + first;
+/// Turns the sums of `count` patterns from `t` into their steps, in place and one after another:
+/// each step moves the later sums by the patterns' `overlaps`.
+template <size_t count, class T>
+WIDROW_FLAT void correct(const Sequence<T>& lesson, size_t t, size_t first, size_t outputs,
+                         Strided<T> overlaps, T* sums, size_t sums_row, T* squares) {
+  const T* y[count];
+  T weights[count];
+  WIDROW_UNROLL
+  for (size_t r = 0; r < count; ++r) {
+    const size_t row = lesson.order[t + r];
+    y[r] = lesson.y + row * lesson.y_row + first;
+    weights[r] = lesson.weights != nullptr ? lesson.weights[row] : T(1);
+  }
+  const T rate = lesson.rate;
   for_vectors<T>(outputs, [&](size_t j, auto part) {
-    const Vec<T> error = part.load(y + j) - part.load(sum + j);
-    store(squares + j, fused(error * weight, error, load(squares + j)));
-    store(sum + j, error * (lesson.rate * weight));
+    Vec<T> steps[count];
+    Vec<T> total = load(squares + j);
+    WIDROW_UNROLL
+    for (size_t r = 0; r < count; ++r) {
+      Vec<T> sum = load(sums + r * sums_row + j);
+      WIDROW_UNROLL
+      for (size_t s = 0; s != r; ++s)
+        sum = fused(Vec<T>(overlaps.data[r * overlaps.row + s]), steps[s], sum);
+      const Vec<T> error = part.load(y[r] + j) - sum;
+      total = fused(error * weights[r], error, total);
+      steps[r] = error * (rate * weights[r]);
+      store(sums + r * sums_row + j, steps[r]);
+    }
+    store(squares + j, total);
   });
 }
 
@@ -114,7 +132,7 @@ void learn_singly(T* w, size_t w_row, size_t outputs, const Sequence<T>& lesson,
                             .start = steps,
                             .start_row = 0});
     }
-    correct(lesson, t, 0, outputs, steps, squares);
+    correct<1>(lesson, t, 0, outputs, {}, steps, 0, squares);
     for (size_t i = b.inputs; i-- > 0;) add_scaled(w + i * w_row, x[i], steps, whole);
   }
 }
@@ -146,12 +164,10 @@ void learn_strip(T* strip, size_t first, size_t outputs, const Sequence<T>& less
         multiply_in_place<T>(
             {end - top, whole, top, {overlaps + top * b.size, b.size}, {steps, w}, own, w, own, w});
       }
-      for (size_t t = top; t < end; ++t) {
-        correct(lesson, start + t, first, outputs, steps + t * w, squares);
-        for (size_t s = t + 1; s < end; ++s) {
-          add_scaled(steps + s * w, overlaps[s * b.size + t], steps + t * w, whole);
-        }
-      }
+      with_constant<tile_rows>(end - top, [&](auto rows) {
+        correct<rows.value>(lesson, start + top, first, outputs,
+                            {overlaps + top * (b.size + 1), b.size}, own, w, squares);
+      });
     }
     multiply_in_place<T>({b.inputs, whole, count, {x, 1, b.x_row}, {steps, w}, strip, w, strip, w});
   }

@@ -47,7 +47,8 @@ struct Blocks {
   std::size_t x_row;
   std::size_t inputs;
   std::size_t size;  ///< Patterns a block.
-  const T* grams;    ///< (count, size): each pattern's dot products with those of its block
+  const T*
+      grams;  ///< (count, size): each pattern's dot products with the earlier ones of its block
 };
 
 template <class T>

@@ -37,9 +37,18 @@ void gather(const LinearMap<T>& map, const kernels::Sequence<T>& lesson, std::si
     map.scaler ? map.scaler.apply(row, to, 1) : static_cast<void>(std::copy_n(row, n, to));
     to[n] = 1;
   }
-  if (count == 1) return;
-  multiply<T>(
-      {count, count, blocks.inputs, {x, blocks.x_row}, {x, 1, blocks.x_row}, gram, blocks.size});
+  // Only a pattern's products with earlier ones are used.
+  constexpr std::size_t width = padded<T>(1);
+  for (std::size_t j = 0; j + 1 < count; j += width) {
+    const T* from = x + j * blocks.x_row;
+    multiply<T>({count - j - 1,
+                 std::min(width, count - j),
+                 blocks.inputs,
+                 {from + blocks.x_row, blocks.x_row},
+                 {from, 1, blocks.x_row},
+                 gram + (j + 1) * blocks.size + j,
+                 blocks.size});
+  }
 }
 
 template <class T>
