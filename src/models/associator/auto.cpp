@@ -360,6 +360,7 @@ class AutoAssociatorImpl : public Supervised<T> {
       const std::size_t last = std::min(n, first + band);
       fill(first, last, last);
       for (std::size_t j = 0; j < first; j += 48) {
+        if (j % 480 == 432) poll();
         dense<T>().transpose(&w[first * n + j], n, last - first, 48, &w[j * n + first], n);
       }
     });

@@ -6,7 +6,7 @@
 #include "support/convert.hpp"
 #include "support/errors.hpp"
 #include "support/matrix.hpp"
-#include "support/threads.hpp"
+#include "support/polled.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -153,10 +153,13 @@ const T* sample_weights(const Inputs& data, std::size_t rows, Scratch& scratch) 
   if (!view) return nullptr;
   expect_shape(view, name, {rows});
   const T* weights = values_as<T>(view, name, scratch);
-  const auto [least, most] = std::minmax_element(weights, weights + rows);
-  if (*least < 0)
-    refuse(position(view, name, least - weights), " is ", *least, "; a weight cannot be negative");
-  if (*most == 0) refuse("every sample_weight is zero; at least one must be positive");
+  bool any = false;
+  for_polled(rows, 1, [&](std::size_t row) {
+    if (weights[row] < 0)
+      refuse(position(view, name, row), " is ", weights[row], "; a weight cannot be negative");
+    any |= weights[row] > 0;
+  });
+  if (!any) refuse("every sample_weight is zero; at least one must be positive");
   return weights;
 }
 

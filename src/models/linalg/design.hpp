@@ -58,7 +58,10 @@ class Design : public LeastSquares {
       Scratch scratch;
       auto* a = scratch.take<double>(count * stride);
       double* e = a + inputs;
-      read(first, count, a, stride);
+      parallel_ranges(count, 1 + 65536 / stride, static_cast<double>(32 * count * stride),
+                      [&](std::size_t i, std::size_t end) {
+                        read(first + i, end - i, a + i * stride, stride);
+                      });
       for (double* row = e; row < a + count * stride; row += stride)
         std::fill(row + outputs, row + n, 0.0);
       multiply_parallel<double>(

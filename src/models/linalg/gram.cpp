@@ -98,8 +98,11 @@ Buffer<double> column_means(RowSource x, std::size_t rows, std::size_t columns,
   const double total = weights != nullptr ? sum_polled(weights, rows) : static_cast<double>(rows);
   // The sum is of differences from the heaviest row.
   Buffer<double> origin(columns);
-  x(weights != nullptr ? std::max_element(weights, weights + rows) - weights : 0, 1, origin.data(),
-    columns);
+  std::size_t heaviest = 0;
+  for_polled(weights != nullptr ? rows : 0, 1, [&](std::size_t i) {
+    if (weights[i] > weights[heaviest]) heaviest = i;
+  });
+  x(heaviest, 1, origin.data(), columns);
   const std::size_t step = 1 + 8192 / columns;  // rows that stay in the cache
   const auto add = [&](std::size_t first, std::size_t count, Matrix<double>& sum) {
     Scratch scratch;
