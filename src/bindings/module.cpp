@@ -3,6 +3,8 @@
 
 #include <widrow/model.hpp>
 
+#include <cstring>
+
 #include "bindings/arrays.hpp"
 #include "bindings/gil.hpp"
 
@@ -140,7 +142,13 @@ py::tuple report(const Model& model) {
 py::bytes to_bytes(const Model& model) {
   const std::vector<std::byte> bytes =
       without_gil([&](const Hooks& hooks) { return model.to_bytes(hooks); });
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+  py::bytes copy(nullptr, bytes.size());
+  constexpr std::size_t step = std::size_t{16} << 20;
+  for (std::size_t at = 0; at < bytes.size(); at += step) {
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    std::memcpy(PyBytes_AS_STRING(copy.ptr()) + at, &bytes[at], std::min(step, bytes.size() - at));
+  }
+  return copy;
 }
 
 Model from_bytes(std::string_view bytes) {
