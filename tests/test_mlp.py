@@ -11,7 +11,7 @@ from support import PRECISIONS, assert_same_bits, tolerance
 
 # Every way a layer can be stored, with widths on both sides of each vector width.
 SHAPES = [(2, 4, 1), (20, 10, 1), (37, 19, 9, 3), (67, 3, 5), (5, 131, 70, 17), (45, 2), (3, 7)]
-SHAPES += [(19, 256, 2)]  # with a gap between the rows of its weights
+SHAPES += [(19, 256, 2), (7, 7, 1)]  # a gap between rows of weights; all in one vector
 
 
 def untrained(X, y, **options):

@@ -167,7 +167,7 @@ def test_ten_epochs_are_the_same_however_they_are_split(rng, tmp_path, name, dty
 
 def trained_networks():
     rng = np.random.default_rng(0)
-    shapes = [*SHAPES[:-1], (9, 33, 21)]
+    shapes = [*SHAPES[:7], (9, 33, 21)]
     for dtype in PRECISIONS:
         for shape, (output, loss) in zip(shapes, OUTPUTS_AND_LOSSES, strict=True):
             X, y = task(rng, 40, shape[0], shape[-1], dtype)
@@ -180,6 +180,9 @@ def trained_networks():
         yield wr.MLP((77,), random_state=0).partial_fit(X * (X > 0.5), y).parameters_
         model = wr.MLPClassifier((140,), max_epochs=1, random_state=0).fit(X, y.argmax(1))
         yield model.predict_proba(X)
+        X, y = task(rng, 53, 7, 1, dtype)
+        for hidden in (3, 7):
+            yield wr.MLP(hidden, scale=True, random_state=0).partial_fit(X, y).parameters_
         X, y = task(rng, 53, 803, 2, dtype)
         for options in ({}, {"momentum": 0.5}, {"solver": "adam", "batch_size": 30}):
             model = wr.MLP((256,), random_state=0, **options).partial_fit(X, y)

@@ -1,6 +1,6 @@
 // A block of patterns through a network, by matrix products.
 #include "kernels/dense.hpp"
-#include "kernels/mlp_rows.hpp"
+#include "kernels/mlp_narrow.hpp"
 
 namespace widrow::kernels {
 
@@ -46,6 +46,22 @@ WIDROW_INLINE void few_sums(const Layer& layer, const T* parameters, const T* x,
   }
 }
 
+/// `activate_rows`. Short rows go down their columns, which sets a loop up less often.
+template <class T>
+WIDROW_FLAT void activate_block(const Layer& layer, T* sums, size_t rows) {
+  const size_t n = layer.outputs;
+  const size_t pitch = layer.pitch;
+  if (n > 4 * line<T> || rows < 4) return activate_rows(layer, sums, rows);
+  with_unit(layer.unit, [&]<class F>(F) {
+    for (size_t i = 0; i < pitch; i += lanes<T>) {
+      T* const end = sums + rows * pitch + i;
+      for (T* at = sums + i; i >= n && at != end; at += pitch) store(at, Vec<T>(0));
+      for (T* at = sums + i; i < n && at != end; at += pitch)
+        store(at, first_lanes(F::of(load(at)), lesser(lanes<T>, n - i)));
+    }
+  });
+}
+
 template <class T>
 WIDROW_FLAT void forward(const Network& net, const T* parameters, const T* x, size_t x_row,
                          size_t rows, Block<T> units, T* work) {
@@ -68,7 +84,7 @@ WIDROW_FLAT void forward(const Network& net, const T* parameters, const T* x, si
                    parameters + layer.bias},
                   work);
     }
-    if (l + 1 < net.depth) activate_rows(layer, sums, rows);
+    if (l + 1 < net.depth) activate_block(layer, sums, rows);
     x = sums;
     x_row = layer.pitch;
   }
@@ -114,6 +130,18 @@ template <class T>
 WIDROW_FLAT void answer(const Network& net, const T* parameters, const T* x, T* units, bool raw,
                         T* y) {
   const Layer* layer = net.layers;
+  if (narrow<T>(net)) {
+    return with_vectors<T>(*layer, [&](auto vectors) {
+      const Narrow<T, vectors.value> top(net, parameters);
+      Vec<T> h[vectors.value];
+      top.each([&](size_t v, size_t i) { h[v] = load(parameters + layer->bias + i); });
+      const T* w = parameters + layer->weights;
+      for (size_t k = 0; k < layer->inputs; ++k, w += line<T>)
+        top.each([&](size_t v, size_t i) { h[v] = fused(Vec<T>(x[k]), load(w + i), h[v]); });
+      const Vec<T> sum = top.output_sum(h);
+      with_unit(raw ? Unit::linear : layer[1].unit, [&]<class F>(F) { *y = F::of(sum).get(0); });
+    });
+  }
   for (const Layer* last = layer + net.depth - 1;; x = units, units += layer++->pitch) {
     layer_sums(*layer, parameters, x, units);
     if (layer == last) break;

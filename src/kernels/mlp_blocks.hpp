@@ -64,11 +64,8 @@ class Blocks {
 
   void finish() { advance(nullptr, 0, 0); }
 
-  /// Pattern t's sums under the weights as the block began, its d, and its overlaps with the
-  /// patterns before it.
-  [[nodiscard]] T* sums(size_t t) const { return slices_[0].sums + t * sweep_.layer.stride; }
+  /// Pattern t's d.
   [[nodiscard]] T* step(size_t t) const { return sweep_.steps + t * sweep_.layer.stride; }
-  [[nodiscard]] const T* overlaps(size_t t) const { return slices_[0].overlaps[t]; }
 
   /// Pattern t's sums under the weights as the patterns before it left them. Call it once.
   WIDROW_INLINE T* current_sums(size_t t) {
@@ -87,7 +84,23 @@ class Blocks {
     return row;
   }
 
+  /// The same a vector at a time, from unit i, for the plain rule and a layer one cache line wide.
+  /// `last` is that part of the last pattern's d.
+  [[nodiscard]] WIDROW_INLINE Vec<T> current_sums(size_t t, size_t i, Vec<T> last) const {
+    const T* overlaps = slices_[0].overlaps[t];
+    Vec<T> sum = load(slices_[0].sums + t * line<T> + i);
+    for (size_t s = 0; s + 1 < t; ++s)
+      sum = fused(Vec<T>(overlaps[s]), load(sweep_.steps + s * line<T> + i), sum);
+    return t > 0 ? fused(Vec<T>(overlaps[t - 1]), last, sum) : sum;
+  }
+  WIDROW_INLINE void take_step(size_t t, size_t i, Vec<T> d) const {
+    store(sweep_.steps + t * line<T> + i, d);
+  }
+
  private:
+  /// Pattern t's sums under the weights as the block began.
+  [[nodiscard]] T* sums(size_t t) const { return slices_[0].sums + t * sweep_.layer.stride; }
+
   /// Adds the last block's steps to the biases, or weighs each by what has become of it since.
   WIDROW_INLINE void total_steps() const {
     const Sweep<T>& s = sweep_;
@@ -119,6 +132,77 @@ class Blocks {
   Sweep<T> sweep_;
   const Host host_;
   Slice<T> slices_[most_slices];
+};
+
+/// One block of Blocks, with the same bits, for a layer so small that its products are best made
+/// pattern by pattern, while the processor waits for the layers above.
+template <class T>
+class TinyBlock {
+ public:
+  WIDROW_INLINE static bool fits(const Layer& layer) {
+    return layer.inputs <= most_inputs && layer.outputs <= lanes<T>;
+  }
+
+  /// `order` holds `rows` rows, of which the block takes the first.
+  WIDROW_INLINE TinyBlock(const Network& net, T* parameters, const Lesson<T>& lesson,
+                          const std::uint32_t* order, size_t rows)
+      : inputs_(net.layers[0].inputs),
+        bias_input_(net.bias ? 1 : 0),
+        weights_(parameters + net.layers[0].weights),
+        bias_(parameters + net.layers[0].bias),
+        lesson_(&lesson),
+        order_(order),
+        rows_(rows),
+        first_bias_(load(bias_)) {
+    for (size_t k = 0; k < inputs_; ++k) first_weights_[k] = load(weights_ + k * line<T>);
+  }
+
+  WIDROW_INLINE Vec<T> current_sums(size_t t, size_t /*i*/, Vec<T> last) {
+    if (t + small_block < rows_) {
+      __builtin_prefetch(lesson_->x.rows + order_[t + small_block] * inputs_);
+      __builtin_prefetch(lesson_->y.rows + order_[t + small_block]);
+    }
+    T* x = x_[t];
+    scaled_row(lesson_->x, order_[t], inputs_, x);
+    Vec<T> sum = first_bias_;
+    with_constant<most_inputs>(inputs_, [&](auto n) {
+      Vec<T> inputs[n.value];
+      WIDROW_UNROLL
+      for (size_t k = 0; k < n.value; ++k)
+        sum = fused(inputs[k] = Vec<T>(x[k]), first_weights_[k], sum);
+      const auto add = [&](size_t s, Vec<T> d) {
+        Vec<T> overlap(bias_input_);
+        WIDROW_UNROLL
+        for (size_t k = 0; k < n.value; ++k) overlap = fused(inputs[k], Vec<T>(x_[s][k]), overlap);
+        sum = fused(overlap, d, sum);
+      };
+      for (size_t s = 0; s + 1 < t; ++s) add(s, steps_[s]);
+      if (t > 0) add(t - 1, last);
+    });
+    return sum;
+  }
+
+  WIDROW_INLINE void take_step(size_t t, size_t /*i*/, Vec<T> d) {
+    steps_[t] = d;
+    for (size_t k = 0; k < inputs_; ++k)
+      store(weights_ + k * line<T>, fused(Vec<T>(x_[t][k]), d, load(weights_ + k * line<T>)));
+    if (bias_input_ != 0) store(bias_, load(bias_) + d);
+  }
+
+ private:
+  static constexpr size_t most_inputs = 8;
+
+  size_t inputs_;
+  T bias_input_;
+  T* weights_;
+  T* bias_;
+  const Lesson<T>* lesson_;
+  const std::uint32_t* order_;
+  size_t rows_;
+  Vec<T> first_bias_;  ///< As the block began.
+  Vec<T> first_weights_[most_inputs];
+  Vec<T> steps_[small_block];
+  alignas(64) T x_[small_block][line<T>];
 };
 
 }  // namespace

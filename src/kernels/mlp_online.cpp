@@ -1,5 +1,6 @@
 // Back-propagation one pattern at a time (Abdi 4.4-4.10).
 #include "kernels/mlp_blocks.hpp"
+#include "kernels/mlp_narrow.hpp"
 
 namespace widrow::kernels {
 namespace {
@@ -114,15 +115,25 @@ class Learner {
       blocks.advance(block, count, lesser(size, rows - start - count));
       if (drift != nullptr) {
         loss += pass_with_momentum(blocks, block, count);
-      } else if (narrow()) {
-        with_constant<PartialSums<T>::count>(
-            (first_.outputs + lanes<T> - 1) / lanes<T>,
-            [&](auto n) { loss += pass_narrow<n.value>(blocks, block, count); });
+      } else if (!net_.cross_entropy && narrow<T>(net_)) {
+        with_vectors<T>(first_,
+                        [&](auto n) { loss += pass_narrow<n.value>(blocks, block, count); });
       } else {
         loss += pass(blocks, block, count);
       }
     }
     blocks.finish();
+    return loss;
+  }
+
+  /// For a Narrow network whose first layer fits a TinyBlock.
+  double in_tiny_blocks(const std::uint32_t* order, size_t rows) {
+    double loss = 0;
+    for (size_t start = 0; start < rows; start += small_block) {
+      const size_t count = lesser(small_block, rows - start);
+      TinyBlock<T> block(net_, parameters_, lesson_, order + start, rows - start);
+      loss += pass_narrow<1>(block, order + start, count);
+    }
     return loss;
   }
 
@@ -184,48 +195,20 @@ class Learner {
     return loss;
   }
 
-  [[nodiscard]] bool narrow() const {
-    const Layer& top = net_.layers[net_.depth - 1];
-    return net_.depth == 2 && first_.outputs <= line<T> && top.outputs == 1 && top.by_output &&
-           !net_.cross_entropy;
-  }
-
-  /// `pass` for a few hidden units under one output. Each step then waits for the one before, so
-  /// what sets the speed is that nothing on the way leaves the registers.
-  template <size_t vectors>
-  WIDROW_FLAT T pass_narrow(const Blocks<T>& blocks, const std::uint32_t* order, size_t count) {
+  /// `pass` for a Narrow network, whose first layer is Blocks or a TinyBlock.
+  template <size_t vectors, class First>
+  WIDROW_FLAT T pass_narrow(First& first, const std::uint32_t* order, size_t count) {
     const Layer top = net_.layers[1];
     const Columns<T> y = lesson_.y;
     const size_t rest = first_.outputs - (vectors - 1) * lanes<T>;
-    const bool half = first_.outputs <= lanes<T> / 2;
-    const auto each = [](const auto& body) {
-      WIDROW_UNROLL
-      for (size_t v = 0; v < vectors; ++v) body(v, v * lanes<T>);
-    };
-    Vec<T> weights[vectors];
+    Narrow<T, vectors> net(net_, parameters_);
     Vec<T> step[vectors];
     Vec<T> h[vectors];
-    Vec<T> bias(parameters_[top.bias]);
     Vec<T> loss(0);
-    each([&](size_t v, size_t i) {
-      weights[v] = load(parameters_ + top.weights + i), step[v] = Vec<T>(0);
-    });
+    net.each([&](size_t v, size_t /*i*/) { step[v] = Vec<T>(0); });
     for (size_t t = 0; t < count; ++t) {
-      each([&](size_t v, size_t i) {
-        h[v] = load(blocks.sums(0) + t * line<T> + i);
-        for (size_t s = 0; s + 1 < t; ++s)
-          h[v] = fused(Vec<T>(blocks.overlaps(t)[s]), load(blocks.step(0) + s * line<T> + i), h[v]);
-        if (t > 0) h[v] = fused(Vec<T>(blocks.overlaps(t)[t - 1]), step[v], h[v]);
-      });
-      // Padding has no weight to the output, so it adds nothing here and gets no signal below.
-      Vec<T> terms[vectors];
-      with_unit(first_.unit, [&]<class F>(F) {
-        each([&](size_t v, size_t /*i*/) { terms[v] = (h[v] = F::of(h[v])) * weights[v]; });
-      });
-      // An upper half that holds only padding is left out, and then computes nothing of use.
-      Vec<T>* const folded = fold_parts<vectors>(terms);
-      const Vec<T> sum =
-          (half ? totals<1, (lanes<T> + 3) / 4>(folded) : totals<1, lanes<T> / 2>(folded)) + bias;
+      net.each([&](size_t v, size_t i) { h[v] = first.current_sums(t, i, step[v]); });
+      const Vec<T> sum = net.output_sum(h);
       const T weight = weight_of(lesson_, order[t]);
       const Vec<T> target(y.offset != nullptr ? (y.rows[order[t]] - *y.offset) * *y.factor
                                               : y.rows[order[t]]);
@@ -236,16 +219,18 @@ class Learner {
         loss = fused((target - o) * (target - o), Vec<T>(weight), loss);
       });
       with_unit(first_.unit, [&]<class F>(F) {
-        each([&](size_t v, size_t i) {
-          store(blocks.step(0) + t * line<T> + i, step[v] = F::through(h[v], weights[v]) * signal);
-        });
+        net.each(
+            [&](size_t v, size_t /*i*/) { step[v] = F::through(h[v], net.weights[v]) * signal; });
       });
       h[vectors - 1] = first_lanes(h[vectors - 1], rest);
-      each([&](size_t v, size_t /*i*/) { weights[v] = fused(signal, h[v], weights[v]); });
-      if (net_.bias) bias += signal;
+      net.each([&](size_t v, size_t i) {
+        first.take_step(t, i, step[v]);
+        net.weights[v] = fused(signal, h[v], net.weights[v]);
+      });
+      if (net_.bias) net.bias += signal;
     }
-    each([&](size_t v, size_t i) { store(parameters_ + top.weights + i, weights[v]); });
-    parameters_[top.bias] = bias.get(0);
+    net.each([&](size_t v, size_t i) { store(parameters_ + top.weights + i, net.weights[v]); });
+    parameters_[top.bias] = net.bias.get(0);
     return loss.get(0);
   }
 
@@ -269,7 +254,10 @@ double learn(const Network& net, T* parameters, const Lesson<T>& lesson, const s
   Learner<T> learner(net, parameters, lesson, rate, momentum, work, host);
   const Layer& first = net.layers[0];
   if (first.by_output) return learner.singly(order, rows);
-  if (momentum == nullptr) return learner.in_blocks(order, rows, nullptr);
+  if (momentum == nullptr) {
+    const bool tiny = TinyBlock<T>::fits(first) && !net.cross_entropy && narrow<T>(net);
+    return tiny ? learner.in_tiny_blocks(order, rows) : learner.in_blocks(order, rows, nullptr);
+  }
   if (rows < 4 || first.inputs * first.outputs < 256) return learner.singly(order, rows);
   const Drift<T> drift(*momentum);
   return learner.in_blocks(order, rows, &drift);

@@ -62,7 +62,7 @@ double Evolver<T>::epoch() {
     if (k > 0) poll();
     copy_in_pieces(w, size, mutant_);
     kernels::use<kernels::Optimizers<T>>().mutate(mutations_, 1, places_.data(), places_.size(),
-                                                  mutant_, 1);
+                                                  mutant_, 1, poll);
     if (selection_.offer(whole_.at(mutant_))) std::swap(mutant_, best_);
   }
   leave_mutations(mutations_, 0, *net_);

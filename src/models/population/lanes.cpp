@@ -232,7 +232,7 @@ class Crowd {
     for (std::size_t m = 0; m < model_->options.n_mutants; ++m) {
       std::copy_n(parameters_, size_, mutants);
       kernels::use<kernels::Optimizers<T>>().mutate(streams_, width_, indices_, count_, mutants,
-                                                    width_);
+                                                    width_, poll);
       const auto values = values_at(mutants);
       for (std::size_t k = 0; k < width_; ++k) chosen[k] = lanes_[k].selection.offer(values[k]);
       if (champions != mutants) kernels_->adopt(chosen.data(), mutants, champions, count_);
