@@ -76,6 +76,8 @@ struct BitRows {
 };
 
 struct BitProducts {
+  /// A bit for each of `n` signs, on if it is positive, and zeros to the end of the last word.
+  void (*pack)(const std::int8_t* signs, std::size_t n, std::uint64_t* bits);
   /// out (a.rows, b.rows): the dot products of rows of `length` signs, packed in whole words.
   void (*multiply)(BitRows a, BitRows b, std::size_t length, std::int32_t* out,
                    std::size_t out_row);

@@ -25,9 +25,50 @@ bool narrow(const int32_t* weights, size_t n, W* out) {
   return (any >> (8 * sizeof(W) - 1) | sum >> (8 * sizeof(F) - 1)) == 0;
 }
 
+void pack_bits(const int8_t* signs, size_t n, uint64_t* bits) {
+  constexpr size_t step = lanes<int8_t>;
+  const auto positive = [=](size_t at) -> uint64_t {
+    return (load(signs + at) > Vec<int8_t>(0)).mask();
+  };
+  for (size_t first = 0; first < n; first += 64) {
+    const size_t end = lesser(n, first + 64);
+    uint64_t word = 0;
+    size_t i = first;
+    for (; i + step <= end; i += step) word |= positive(i) << (i - first);
+    if (i < end && n >= step) {
+      word |= positive(n - step) >> (i + step - n) << (i - first);
+    } else {
+      for (; i < end; ++i) word |= uint64_t{signs[i] > 0} << (i - first);
+    }
+    *bits++ = word;
+  }
+}
+
+/// A short row of a stays in registers while all of b passes.
+template <size_t words>
+WIDROW_INLINE void multiply_short_bits(BitRows a, BitRows b, size_t length, int32_t* out,
+                                       size_t out_row) {
+  for (size_t i = 0; i < a.rows; ++i, out += out_row) {
+    uint64_t left[words];
+    WIDROW_UNROLL
+    for (size_t w = 0; w < words; ++w) left[w] = a.bits[i * words + w];
+    _Pragma("GCC unroll 4") for (size_t j = 0; j < b.rows; ++j) {
+      uint32_t distance = 0;
+      WIDROW_UNROLL
+      for (size_t w = 0; w < words; ++w)
+        distance += __builtin_popcountll(left[w] ^ b.bits[j * words + w]);
+      out[j] = static_cast<int32_t>(length - 2 * distance);
+    }
+  }
+}
+
 void multiply_bits(BitRows a, BitRows b, size_t length, int32_t* out, size_t out_row) {
   constexpr size_t tile = 4;
   const size_t words = (length + 63) / 64;
+  if (constexpr size_t few = 6; words <= few) {
+    return with_constant<few>(
+        words, [&](auto count) { multiply_short_bits<count.value>(a, b, length, out, out_row); });
+  }
   for (size_t j = 0; j < b.rows; j += tile) {
     with_constant<tile>(lesser(tile, b.rows - j), [&](auto count) {
       const uint64_t* right = b.bits + j * words;
@@ -133,7 +174,7 @@ double real_support(const int8_t* signs, T off, const T* fields, const T* thresh
 
 WIDROW_KERNEL_TABLE(Narrow<int8_t, int16_t>) = {narrow<int8_t, int16_t>};
 WIDROW_KERNEL_TABLE(Narrow<int16_t, int32_t>) = {narrow<int16_t, int32_t>};
-WIDROW_KERNEL_TABLE(BitProducts) = {multiply_bits};
+WIDROW_KERNEL_TABLE(BitProducts) = {pack_bits, multiply_bits};
 WIDROW_KERNEL_TABLE(WeightRows<float>) = {blend, magnitude, real_support};
 WIDROW_KERNEL_TABLE(WeightRows<double>) = {blend, magnitude, real_support};
 

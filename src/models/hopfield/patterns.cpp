@@ -10,19 +10,7 @@ namespace widrow::detail {
 namespace {
 
 void pack(const std::int8_t* signs, std::size_t n, std::uint64_t* bits) {
-  for (std::size_t at = 0; at < n; at += 64) {
-    const std::size_t count = std::min<std::size_t>(64, n - at);
-    std::uint64_t word = 0;
-    std::size_t i = 0;
-    for (; i + 8 <= count; i += 8) {
-      std::uint64_t eight = 0;
-      std::memcpy(&eight, signs + at + i, sizeof eight);
-      // The product gathers the top bit of each byte in its own top byte.
-      word |= (~eight & 0x8080808080808080) * 0x0002040810204081 >> 56 << i;
-    }
-    for (; i < count; ++i) word |= std::uint64_t{signs[at + i] > 0} << i;
-    bits[at / 64] = word;
-  }
+  kernels::use<kernels::BitProducts>().pack(signs, n, bits);
 }
 
 constexpr auto signs_of_byte = [] {
