@@ -258,9 +258,9 @@ void Couplings::persist(Archive& archive) {
                       neighbours.size() == values.size() && summable(),
                   "starts");
   // In a sorted symmetric matrix, row order meets the mirror entries of each row in their order.
-  Buffer<std::uint32_t> mirror = starts;
+  Buffer<std::uint32_t> mirror = paced_buffer(starts.data(), n);
   bool sound = true;
-  for (std::size_t i = 0; i < n; ++i) {
+  for_units([&](std::size_t i) {
     for (std::size_t e = starts[i]; sound && e < starts[i + 1]; ++e) {
       const std::size_t j = neighbours[e];
       sound = j < n && j != i && values[e] != 0 && (e == starts[i] || neighbours[e - 1] < j) &&
@@ -268,7 +268,7 @@ void Couplings::persist(Archive& archive) {
               values[mirror[j]] == values[e];
       if (sound) ++mirror[j];
     }
-  }
+  });
   archive.require(sound, "couplings");
 }
 

@@ -300,7 +300,8 @@ void Learning::persist(Archive& archive, std::size_t units) {
           probability.holds(moments_.mean_weight) && probability.holds(moments_.square_weight),
       "learning.means");
   bool symmetric = true;
-  for (std::size_t i = 0; archive.loading() && i < moments_.means.rows(); ++i) {
+  Pace pace;
+  for (std::size_t i = 0; archive.loading() && i < moments_.means.rows(); ++i, pace(i)) {
     for (std::size_t j = 0; j <= i; ++j) {
       symmetric &= moments_.means[i][j] == moments_.means[j][i] &&
                    moments_.squares[i][j] == moments_.squares[j][i] && moments_.squares[i][j] >= 0;

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "models/hopfield/couplings.hpp"
-#include "support/threads.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "models/common/checks.hpp"
 #include "models/hopfield/network.hpp"
-#include "support/threads.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -41,10 +41,10 @@ Buffer<double> retrieve(const Network& network, std::span<const std::uint32_t> t
       network.patterns.get(targets[first + c], cues[c]);
       Stream stream(derived_seed(seed, 0), first + c);
       std::iota(units.begin(), units.end(), 0U);
-      for (std::size_t i = 0, flips = share_of(n, noise); i < flips; ++i) {
+      paced(share_of(n, noise), [&](std::size_t i) {
         std::swap(units[i], units[i + stream.below(n - i)]);
         cues[c][units[i]] = static_cast<std::int8_t>(-cues[c][units[i]]);
-      }
+      });
     }
     const Results results = recall(bipolar, cues.view(), {},
                                    {.random_state = derived_seed(seed, 1), .first_index = first});
