@@ -10,7 +10,7 @@ import numpy as np
 
 from ._arrays import refuse_masked
 
-_SCALARS = frozenset((type(None), bool, int, float, str))
+_SCALARS = frozenset((type(None), bool, int, float, str, np.int64, np.float32, np.float64))
 
 
 def _plain(value: Any, name: str) -> Any:
