@@ -191,3 +191,20 @@ def runs():
 
 def test_same_bits_everywhere():
     assert_same_on_every_path(runs)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize(("inputs", "outputs"), [(1, 1), (5, 3), (301, 1), (301, 13), (9, 41)])
+def test_column_major_rows_get_the_same_bits_and_errors(inputs, outputs, scale, dtype, rng):
+    X = rng.normal(1, 2, size=(801, inputs)).astype(dtype)
+    Y = rng.normal(size=(801, outputs))
+    model = wr.LinearAssociator(bias=True, scale=scale).fit(X, Y)
+    columns = np.asfortranarray(X)
+    np.testing.assert_allclose(model.predict(X), X @ model.weights_.T + model.bias_, atol=1e-4)
+    assert_same_bits(model.predict(columns[3:]), model.predict(X)[3:])
+    for value in (np.nan, np.inf):
+        X[700, -1] = columns[700, -1] = value
+        for rows in (X, columns):
+            with pytest.raises(ValueError, match=f"row 700, column {inputs - 1} is"):
+                model.predict(rows)

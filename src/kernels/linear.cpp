@@ -34,6 +34,76 @@ void sums(const Units<const T>& u, const Patterns<T>& p, T* out, T* work) {
   if (row < p.rows) tiled_sums<1, most_dots<T>>(u, p, row, out, work);
 }
 
+/// Units' sums for a run of rows of a column-major x. Vectors go down the rows, so each of
+/// PartialSums' sums is a matrix product, and its tree adds whole matrices.
+template <class T>
+struct ColumnSums {
+  static constexpr size_t depth = 16;
+
+  Units<const T> u;
+  Patterns<T> p;
+  size_t stride;
+  size_t run;
+  T* staged;  ///< (depth, run)
+
+  /// to (outputs, run) = the sum over the inputs first, first + line, ...
+  WIDROW_FLAT void partial(size_t first, T* to) const {
+    for (size_t i = first; i < u.inputs; i += depth * line<T>) {
+      const size_t count = lesser(depth, (u.inputs - i + line<T> - 1) / line<T>);
+      Strided<T> columns{p.x + i * stride, line<T> * stride};
+      if (p.offset != nullptr) {
+        for (size_t k = 0, at = i; k < count; ++k, at += line<T>) {
+          const T* from = p.x + at * stride;
+          const Vec<T> offset(p.offset[at]);
+          const Vec<T> factor(p.factor[at]);
+          T* row = staged + k * run;
+          for_vectors<T>(p.rows, [=, next = from + stride](size_t r, auto part) {
+            __builtin_prefetch(next + r);
+            store(row + r, (part.load(from + r) - offset) * factor);
+          });
+        }
+        columns = {staged, run};
+      }
+      multiply_in_place<T>({u.outputs,
+                            p.rows,
+                            count,
+                            {u.weights + i, u.stride, line<T>},
+                            columns,
+                            to,
+                            run,
+                            i > first ? to : nullptr,
+                            run});
+    }
+  }
+
+  /// The sum over the inputs first, first + step, ... Further matrices after `to` are overwritten.
+  void total(size_t first, size_t step, T* to) const {  // NOLINT(misc-no-recursion): four deep
+    if (step == line<T>) return partial(first, to);
+    total(first, 2 * step, to);
+    if (first + step >= u.inputs) return;
+    T* other = to + u.outputs * run;
+    total(first + step, 2 * step, other);
+    for (size_t j = 0; j < u.outputs; ++j) add_scaled(to + j * run, T(1), other + j * run, p.rows);
+  }
+};
+
+template <class T>
+void column_sums(const Units<const T>& u, const Patterns<T>& p, size_t stride, T* out, T* work) {
+  using Sums = ColumnSums<T>;
+  // Memory is read fastest in long runs, but the partial sums must stay in the cache.
+  const size_t run = (u.outputs < 4 ? 8192 / u.outputs / 64 * 64 - 64 : 960) / sizeof(T);
+  T* const totals = work + Sums::depth * run;
+  for (size_t row = 0; row < p.rows; row += run) {
+    const size_t rows = lesser(run, p.rows - row);
+    Sums{u, {p.x + row, rows, p.offset, p.factor}, stride, run, work}.total(0, 1, totals);
+    for (size_t j = 0; j < u.outputs; ++j) {
+      const T bias = u.weights[j * u.stride + u.inputs];
+      T* to = out + row * u.outputs + j;
+      for (size_t r = 0; r < rows; ++r) to[r * u.outputs] = totals[j * run + r] + bias;
+    }
+  }
+}
+
 /// A pattern's steps are taken in the pass over the weights that finds the next pattern's sums.
 template <class T>
 WIDROW_FLAT void learn_units(const Units<T>& units, const Sequence<T>& patterns, T* squares,
@@ -194,8 +264,10 @@ void learn_blocks(T* w, size_t w_row, size_t outputs, const Sequence<T>& lesson,
 }
 
 template <class T>
-constexpr Linear<T> linear{
-    .sums = sums<T>, .learn_units = learn_units<T>, .learn_blocks = learn_blocks<T>};
+constexpr Linear<T> linear{.sums = sums<T>,
+                           .column_sums = column_sums<T>,
+                           .learn_units = learn_units<T>,
+                           .learn_blocks = learn_blocks<T>};
 
 }  // namespace
 

@@ -55,10 +55,16 @@ template <class T>
 struct Linear {
   /// The widest strip of outputs that `learn_blocks` works on.
   static constexpr std::size_t strip = 256 / sizeof(T);
+  /// The most outputs of `column_sums`, and the elements of its `work`.
+  static constexpr std::size_t column_outputs = 32;
+  static constexpr std::size_t column_work = (5 * column_outputs + 16) * 1024 / sizeof(T);
 
   /// out (rows, outputs). `work` holds four rows of units; it may be null for one output and no
   /// offsets.
   void (*sums)(const Units<const T>& units, const Patterns<T>& patterns, T* out, T* work);
+  /// The same bits, for patterns whose columns lie `stride` apart.
+  void (*column_sums)(const Units<const T>& units, const Patterns<T>& patterns, std::size_t stride,
+                      T* out, T* work);
   /// Adds each output's weighted squared errors to `squares`. `work` holds 2 (stride + outputs).
   void (*learn_units)(const Units<T>& units, const Sequence<T>& lesson, T* squares, T* work);
   /// The same for `outputs` columns of w (inputs, ...), whose rows are padded to cache lines, as

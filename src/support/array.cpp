@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "support/columns.hpp"
 #include "support/convert.hpp"
 #include "support/errors.hpp"
 #include "support/matrix.hpp"
@@ -34,14 +35,12 @@ void copy_line(const char* from, std::ptrdiff_t stride, std::size_t n, T* out) {
 template <class S, class T>
 bool copy_transposed(const View& view, T* out) {
   if constexpr (std::is_same_v<S, T> && std::is_floating_point_v<T>) {
-    const auto [row, column, third, fourth] = view.strides();
-    const auto address = reinterpret_cast<std::uintptr_t>(view.data());
-    if (view.rank() == 2 && row == sizeof(T) && column > 0 && (address | column) % sizeof(T) == 0) {
+    if (const std::size_t stride = column_stride<T>(view)) {
       constexpr std::size_t band = 64;
       for (std::size_t i = 0; i < view.rows(); i += band) {
-        dense<T>().transpose(static_cast<const T*>(view.data()) + i, column / sizeof(T),
-                             view.columns(), std::min(band, view.rows() - i),
-                             out + i * view.columns(), view.columns());
+        dense<T>().transpose(static_cast<const T*>(view.data()) + i, stride, view.columns(),
+                             std::min(band, view.rows() - i), out + i * view.columns(),
+                             view.columns());
       }
       return true;
     }

@@ -5,6 +5,7 @@
 #include "models/associator/evidence.hpp"
 #include "models/associator/patterns.hpp"
 #include "models/associator/widrow_hoff.hpp"
+#include "models/linalg/one_layer.hpp"
 #include "support/polled.hpp"
 
 namespace widrow::detail {
@@ -27,7 +28,9 @@ bool far_from_origin(const Examples<T>& data, const Buffer<double>& means) {
 }
 
 template <class T>
-class LinearAssociatorImpl : public Supervised<T> {
+class LinearAssociatorImpl : public OneLayer<T> {
+  using OneLayer<T>::map_;
+
  public:
   [[nodiscard]] std::unique_ptr<Impl> clone() const override {
     return std::make_unique<LinearAssociatorImpl>(*this);
@@ -51,10 +54,6 @@ class LinearAssociatorImpl : public Supervised<T> {
     if (arrays.find("bias")) expect_learned_bias();
     adopt(LinearMap<T>::from(arrays), arrays.at("weights").rank() == 1);
   }
-
-  void predict_rows(const T* x, T* y, std::size_t rows) const override { map_.apply(x, y, rows); }
-  [[nodiscard]] double row_work() const override { return static_cast<double>(map_.matrix.size()); }
-  [[nodiscard]] bool linear() const override { return true; }
 
   [[nodiscard]] Results call(std::string_view operation, const Inputs& arrays,
                              std::string_view arguments) const override {
@@ -175,20 +174,14 @@ class LinearAssociatorImpl : public Supervised<T> {
     if (y.columns() != width) expect_shape(y, "y", {x.rows(), width});
     Array result = Array::of<T>({x.rows()});
     T* out = result.values<T>().data();
-    const auto compare = [&](const T* block, std::size_t first, std::size_t rows) {
+    map_.apply_to_all(x, nullptr, [&](T* responses, std::size_t first, std::size_t rows) {
       Scratch scratch;
       const T* targets = rows_as<T>(y, "y", first, rows, scratch);
-      T* responses = scratch.take<T>(rows * width);
-      map_.apply(block, responses, rows);
-      const bool finite = dense<T>().all_finite(responses, rows * width);
+      this->expect_finite(responses, first, rows, width);
       for (std::size_t i = 0; i < rows; ++i) {
-        if (!finite && !dense<T>().all_finite(responses + i * width, width)) {
-          refuse("the response to row ", first + i, " overflows");
-        }
         out[first + i] = cosine(responses + i * width, targets + i * width, width);
       }
-    };
-    for_row_blocks<T>(x, "X", row_work(), compare, true);
+    });
     return {"result", std::move(result)};
   }
 
@@ -213,7 +206,6 @@ class LinearAssociatorImpl : public Supervised<T> {
   }
 
   LinearAssociatorOptions options_;
-  LinearMap<T> map_;
   Evidence evidence_;
   WidrowHoff<T> delta_;
 };

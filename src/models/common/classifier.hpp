@@ -37,24 +37,15 @@ class Classifier : public Net {
   [[nodiscard]] Shape prediction_shape(std::size_t rows) const override { return {rows}; }
 
   void predict(const View& x, void* y) const override {
-    for_row_blocks<T>(
-        x, "X", this->row_work(),
-        [&](const T* block, std::size_t first, std::size_t rows) {
-          Scratch scratch;
-          T* scores = scratch.take<T>(rows * this->outputs);
-          this->score_rows(block, scores, rows);
-          labels_.decide(scores, first, rows, static_cast<T*>(y) + first);
-        },
-        this->linear());
+    this->score_blocks(x, nullptr, [&](T* scores, std::size_t first, std::size_t rows) {
+      labels_.decide(scores, first, rows, static_cast<T*>(y) + first);
+    });
   }
 
   [[nodiscard]] Results call(std::string_view operation, const Inputs& arrays,
                              std::string_view arguments) const override {
     if (operation != "decision_function") return Net::call(operation, arrays, arguments);
-    const View& x = this->patterns(arrays);
-    return this->map_rows(
-        x, this->output_shape(x.rows()), this->row_work(),
-        [this](const T* block, T* y, std::size_t rows) { this->score_rows(block, y, rows); });
+    return this->decision_function(arrays);
   }
 
   [[nodiscard]] std::vector<std::string> array_names() const override {

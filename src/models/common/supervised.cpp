@@ -90,16 +90,40 @@ void Supervised<T>::adopt_shape(std::size_t n_inputs, std::size_t n_outputs, boo
 template <class T>
 void Supervised<T>::map_rows(const View& x, T* y, std::size_t width, double work,
                              RowFunction function) const {
-  const auto map_block = [&](const T* block, std::size_t first, std::size_t rows) {
-    T* out = y + first * width;
-    function(block, out, rows);
-    if (dense<T>().all_finite(out, rows * width)) return;
-    const T* bad =
-        std::find_if(out, out + rows * width, [](T value) { return !std::isfinite(value); });
-    refuse("the result for row ", (bad - y) / width,
-           " of X overflows: its values are too large for this model");
-  };
-  for_row_blocks<T>(x, "X", work, map_block, linear());
+  for_row_blocks<T>(x, "X", work, [&](const T* block, std::size_t first, std::size_t rows) {
+    function(block, y + first * width, rows);
+    expect_finite(y + first * width, first, rows, width);
+  });
+}
+
+template <class T>
+void Supervised<T>::expect_finite(const T* y, std::size_t first, std::size_t rows,
+                                  std::size_t width) {
+  if (dense<T>().all_finite(y, rows * width)) return;
+  const T* bad = std::find_if(y, y + rows * width, [](T value) { return !std::isfinite(value); });
+  refuse("the result for row ", first + (bad - y) / width,
+         " of X overflows: its values are too large for this model");
+}
+
+template <class T>
+void Supervised<T>::score_blocks(const View& x, T* y, ScoreUse use) const {
+  for_row_blocks<T>(x, "X", row_work(), [&](const T* block, std::size_t first, std::size_t rows) {
+    Scratch scratch;
+    T* scores = y != nullptr ? y + first * outputs : scratch.take<T>(rows * outputs);
+    score_rows(block, scores, rows);
+    use(scores, first, rows);
+  });
+}
+
+template <class T>
+Results Supervised<T>::decision_function(const Inputs& arrays) const {
+  const View& x = patterns(arrays);
+  Array result = Array::of<T>(output_shape(x.rows()));
+  score_blocks(x, result.values<T>().data(),
+               [this](T* scores, std::size_t first, std::size_t rows) {
+                 expect_finite(scores, first, rows, outputs);
+               });
+  return {"result", std::move(result)};
 }
 
 template <class T>

@@ -37,8 +37,10 @@ class Supervised : public Impl {
   virtual void predict_rows(const T* x, T* y, std::size_t rows) const = 0;
   /// What a classifier compares: for one output, above 0 means the second class.
   virtual void score_rows(const T* x, T* y, std::size_t rows) const { predict_rows(x, y, rows); }
-  /// Whether each result weighs every input, so that finite results prove the inputs finite.
-  [[nodiscard]] virtual bool linear() const { return false; }
+  /// `use(scores, first, rows)` gets a block of scores, and refuses any that are not finite.
+  using ScoreUse = FunctionRef<void(T*, std::size_t, std::size_t)>;
+  /// `score_rows` over blocks of `x`, across threads, into `y` unless that is null.
+  virtual void score_blocks(const View& x, T* y, ScoreUse use) const;
 
   std::size_t outputs = 0;
   bool flat = false;
@@ -60,6 +62,10 @@ class Supervised : public Impl {
   [[nodiscard]] Results map_rows(const View& x, const Shape& shape, double work,
                                  RowFunction function) const;
   void map_rows(const View& x, T* y, std::size_t width, double work, RowFunction function) const;
+  /// The operation "decision_function".
+  [[nodiscard]] Results decision_function(const Inputs& arrays) const;
+  /// Refuses results (rows, width), for the rows of X from `first`, unless all are finite.
+  static void expect_finite(const T* y, std::size_t first, std::size_t rows, std::size_t width);
   void persist_shape(Archive& archive);
 };
 

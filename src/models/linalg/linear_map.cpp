@@ -5,6 +5,7 @@
 
 #include "models/common/checks.hpp"
 #include "models/common/coding.hpp"
+#include "support/columns.hpp"
 #include "support/threads.hpp"
 
 namespace widrow::detail {
@@ -60,30 +61,76 @@ LinearMap<T> LinearMap<T>::from(const Inputs& arrays, bool units) {
 }
 
 template <class T>
+kernels::Patterns<T> LinearMap<T>::patterns(const T* x, std::size_t rows) const {
+  return {x, rows, scaler ? scaler.offset().data() : nullptr, scaler.factor().data()};
+}
+
+template <class T>
+void LinearMap<T>::product(kernels::Strided<T> x, T* y, std::size_t rows) const {
+  const T* biases = matrix[inputs_];
+  // float32 has too few digits for a sum to start from its bias.
+  const bool last =
+      sizeof(T) == 4 && std::any_of(biases, biases + outputs_, [](T b) { return b != 0; });
+  multiply<T>({rows,
+               outputs_,
+               inputs_,
+               x,
+               {matrix.data(), matrix.stride()},
+               y,
+               outputs_,
+               last ? nullptr : biases});
+  if (last) add_to_rows(biases, y, rows, outputs_);
+}
+
+template <class T>
 void LinearMap<T>::apply(const T* x, T* y, std::size_t rows) const {
   Scratch scratch;
-  if (as_units_) {
-    const kernels::Patterns<T> patterns{scaler.limited(x, rows, scratch), rows,
-                                        scaler ? scaler.offset().data() : nullptr,
-                                        scaler.factor().data()};
-    kernels::use<kernels::Linear<T>>().sums({matrix.data(), inputs_, outputs_, matrix.stride()},
-                                            patterns, y, scratch.take<T>(4 * matrix.stride()));
-  } else {
-    x = scaler.apply(x, rows, scratch);
-    const T* biases = matrix[inputs_];
-    // float32 has too few digits for a sum to start from its bias.
-    const bool last =
-        sizeof(T) == 4 && std::any_of(biases, biases + outputs_, [](T b) { return b != 0; });
-    multiply<T>({.m = rows,
-                 .n = outputs_,
-                 .k = inputs_,
-                 .a = {x, inputs_},
-                 .b = {matrix.data(), matrix.stride()},
-                 .c = y,
-                 .c_row = outputs_,
-                 .start = last ? nullptr : biases});
-    if (last) add_to_rows(biases, y, rows, outputs_);
+  if (!as_units_) return product({scaler.apply(x, rows, scratch), inputs_}, y, rows);
+  kernels::use<kernels::Linear<T>>().sums({matrix.data(), inputs_, outputs_, matrix.stride()},
+                                          patterns(scaler.limited(x, rows, scratch), rows), y,
+                                          scratch.take<T>(4 * matrix.stride()));
+}
+
+template <class T>
+void LinearMap<T>::apply_to_columns(const T* x, std::size_t stride, T* y, std::size_t rows) const {
+  if (!as_units_) return product({x, 1, stride}, y, rows);
+  Scratch scratch;
+  kernels::use<kernels::Linear<T>>().column_sums(
+      {matrix.data(), inputs_, outputs_, matrix.stride()}, patterns(x, rows), stride, y,
+      scratch.take<T>(kernels::Linear<T>::column_work));
+}
+
+template <class T>
+void LinearMap<T>::apply_to_all(const View& x, T* y,
+                                FunctionRef<void(T*, std::size_t, std::size_t)> use) const {
+  const auto block = [&](std::size_t first, std::size_t rows, const auto& fill) {
+    Scratch scratch;
+    T* results = y != nullptr ? y + first * outputs_ : scratch.take<T>(rows * outputs_);
+    fill(results);
+    use(results, first, rows);
+  };
+  const bool linear = scaler.low().empty();  // a limit would hide an infinity
+  const bool by_columns = linear && x.rows() >= 32 && matrix.size() <= 1'000'000 &&
+                          (as_units_ ? outputs_ <= kernels::Linear<T>::column_outputs : !scaler);
+  if (const std::size_t stride = by_columns ? column_stride<T>(x) : 0) {
+    const auto work = static_cast<double>((matrix.size() + 8 * inputs_) * x.rows());
+    const std::size_t blocks = x.rows() / (outputs_ < 4 ? 8192 : 384) + 1;
+    try {
+      return parallel_ranges(x.rows(), round_up(x.rows() / blocks + 1, 48), work,
+                             [&](std::size_t first, std::size_t last) {
+                               block(first, last - first, [&](T* results) {
+                                 apply_to_columns(static_cast<const T*>(x.data()) + first, stride,
+                                                  results, last - first);
+                               });
+                             });
+    } catch (const Error& error) {  // the usual way names the cause
+      if (error.failure() != Failure::invalid_argument) throw;
+    }
   }
+  const auto by_rows = [&](const T* rows, std::size_t first, std::size_t count) {
+    block(first, count, [&](T* results) { apply(rows, results, count); });
+  };
+  for_row_blocks<T>(x, "X", static_cast<double>(matrix.size()), by_rows, linear);
 }
 
 template <class T>

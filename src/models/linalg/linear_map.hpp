@@ -32,6 +32,9 @@ class LinearMap {
 
   /// On the calling thread.
   void apply(const T* x, T* y, std::size_t rows) const;
+  /// `apply` over blocks of the caller's "X", across threads, into `y` unless that is null.
+  /// `use(results, first, rows)` must refuse results that are not finite: they vouch for X.
+  void apply_to_all(const View& x, T* y, FunctionRef<void(T*, std::size_t, std::size_t)> use) const;
   /// W += d' scaler(x) for d (rows, outputs), and the same with an input of 1 if `with_bias`.
   void add_outer(const T* x, const T* d, std::size_t rows, bool with_bias);
 
@@ -52,6 +55,11 @@ class LinearMap {
   Scaler<T> scaler;
 
  private:
+  [[nodiscard]] kernels::Patterns<T> patterns(const T* x, std::size_t rows) const;
+  /// For the layout that is not units, and x that is already scaled.
+  void product(kernels::Strided<T> x, T* y, std::size_t rows) const;
+  /// `apply` for x with its columns `stride` apart.
+  void apply_to_columns(const T* x, std::size_t stride, T* y, std::size_t rows) const;
   [[nodiscard]] Matrix<double> folded() const;
 
   std::size_t inputs_ = 0;

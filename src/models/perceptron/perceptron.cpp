@@ -5,6 +5,7 @@
 #include "models/common/classifier.hpp"
 #include "models/common/coding.hpp"
 #include "models/linalg/lesson.hpp"
+#include "models/linalg/one_layer.hpp"
 #include "models/perceptron/distinct.hpp"
 #include "models/perceptron/options.hpp"
 
@@ -57,7 +58,9 @@ std::optional<Coding> target_coding(const Examples<T>& data, std::optional<Codin
 }
 
 template <class T, class Options>
-class PerceptronImpl : public Supervised<T> {
+class PerceptronImpl : public OneLayer<T> {
+  using OneLayer<T>::map_;
+
   static constexpr bool classifier = std::is_same_v<Options, PerceptronClassifierOptions>;
 
  public:
@@ -111,26 +114,10 @@ class PerceptronImpl : public Supervised<T> {
     start(LinearMap<T>::from(arrays, true), arrays.at("weights").rank() == 1);
   }
 
-  void score_rows(const T* x, T* y, std::size_t rows) const override { map_.apply(x, y, rows); }
-
-  void predict_rows(const T* x, T* y, std::size_t rows) const override {
-    score_rows(x, y, rows);
-    const auto off = static_cast<T>(off_value(coding_.value_or(Coding::binary)));
-    const std::size_t size = rows * this->outputs;
-    // Multiplying by 0 turns an overflow into a NaN, which the caller refuses.
-    for (std::size_t i = 0; i < size; ++i) y[i] = (y[i] > 0 ? 1 : off) + y[i] * 0;
-  }
-
-  [[nodiscard]] double row_work() const override { return static_cast<double>(map_.matrix.size()); }
-  [[nodiscard]] bool linear() const override { return map_.scaler.low().empty(); }
-
   [[nodiscard]] Results call(std::string_view operation, const Inputs& arrays,
                              std::string_view arguments) const override {
     if (operation != "decision_function") return Impl::call(operation, arrays, arguments);
-    const View& x = this->patterns(arrays);
-    return this->map_rows(
-        x, this->output_shape(x.rows()), row_work(),
-        [this](const T* block, T* y, std::size_t rows) { score_rows(block, y, rows); });
+    return this->decision_function(arrays);
   }
 
   [[nodiscard]] std::vector<std::string> array_names() const override {
@@ -173,6 +160,12 @@ class PerceptronImpl : public Supervised<T> {
     double* mistakes;
     double* fewest;  ///< Those of the pocket.
   };
+
+  void respond(T* scores, std::size_t count) const override {
+    const auto off = static_cast<T>(off_value(coding_.value_or(Coding::binary)));
+    // Multiplying by 0 turns an overflow into a NaN, which the caller refuses.
+    for (T& y : std::span(scores, count)) y = (y > 0 ? 1 : off) + y * 0;
+  }
 
   static std::span<std::uint32_t> weighty_rows(const Examples<T>& data, Scratch& scratch) {
     auto* rows = scratch.take<std::uint32_t>(data.rows);
@@ -277,8 +270,7 @@ class PerceptronImpl : public Supervised<T> {
   }
 
   Options options_;
-  LinearMap<T> map_;  ///< The weights that answer.
-  Matrix<T> latest_;  ///< The weights that learn, if those are others.
+  Matrix<T> latest_;  ///< The weights that learn, if they are not those that answer.
   std::size_t presentations_ = 0;
   std::optional<Coding> coding_;
   Stream stream_;
