@@ -187,6 +187,7 @@ def whole_set(s: Setting, solver: str, epochs: int) -> Race:
     peer = MLPRegressor(
         hidden_layer_sizes=sizes[1], batch_size=len(X), max_iter=epochs, tol=0, alpha=0, **options
     )
+    peer.n_iter_no_change = epochs  # or it may stop after a third of our work
     if solver == "adam":
         model.learning_rate = peer.learning_rate_init
 
