@@ -67,10 +67,10 @@ struct Mlp {
   /// The scaled inputs of rows order[0], order[1], ..., or of the first rows if `order` is null.
   void (*gather)(const Layer& first, const Columns<T>& x, const std::uint32_t* order,
                  std::size_t rows, T* to);
-  /// Fills in the hidden activations and the output layer's sums. `x` must be as `gather` leaves
-  /// it if the first layer is by_output.
-  void (*forward)(const Network& net, const T* parameters, const T* x, std::size_t x_row,
-                  std::size_t rows, Block<T> units, T* work);
+  /// Fills in the first `layers` layers: the hidden activations, and the output layer's sums. `x`
+  /// must be as `gather` leaves it if the first layer is by_output.
+  void (*forward)(const Network& net, std::size_t layers, const T* parameters, const T* x,
+                  std::size_t x_row, std::size_t rows, Block<T> units, T* work);
   /// The output layer's activations, or with `raw` its sums, as unpadded rows.
   void (*respond)(const Network& net, Block<T> units, std::size_t rows, bool raw, T* y);
   /// `forward` and `respond` for one row, in one call.

@@ -63,9 +63,9 @@ WIDROW_FLAT void activate_block(const Layer& layer, T* sums, size_t rows) {
 }
 
 template <class T>
-WIDROW_FLAT void forward(const Network& net, const T* parameters, const T* x, size_t x_row,
-                         size_t rows, Block<T> units, T* work) {
-  for (size_t l = 0; l < net.depth; ++l) {
+WIDROW_FLAT void forward(const Network& net, size_t layers, const T* parameters, const T* x,
+                         size_t x_row, size_t rows, Block<T> units, T* work) {
+  for (size_t l = 0; l < layers; ++l) {
     const Layer& layer = net.layers[l];
     T* sums = rows_of(units, layer);
     if (layer.by_output && layer.outputs <= 2 && rows >= lanes<T>) {

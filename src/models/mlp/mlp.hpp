@@ -100,8 +100,9 @@ class Mlp : public Supervised<T> {
   void weights_changed();
   void remove_connections();
   void respond(const T* x, T* y, std::size_t rows, bool raw) const;
-  /// The hidden activations and output sums of a block, in `scratch`.
-  kernels::Block<T> forward(const T* x, std::size_t rows, Scratch& scratch) const;
+  /// The hidden activations and, unless `hidden_only`, the output sums of a block, in `scratch`.
+  kernels::Block<T> forward(const T* x, std::size_t rows, Scratch& scratch,
+                            bool hidden_only = false) const;
   void jacobian_rows(const T* x, T* jacobian, std::size_t rows) const;
   [[nodiscard]] Results hidden_activations(const View& x) const;
   [[nodiscard]] Results loss_and_gradient(const Inputs& arrays) const;

@@ -40,7 +40,7 @@ void Objective<T>::propagate(const T* parameters, const kernels::Lesson<T>& less
   Scratch scratch;
   T* room = product_workspace<T>(scratch);
   mlp.gather(layout_->first(), lesson.x, order + from, n, x_ + from * x_row);
-  mlp.forward(net, parameters, x_ + from * x_row, x_row, n, units, room);
+  mlp.forward(net, net.depth, parameters, x_ + from * x_row, x_row, n, units, room);
   mlp.judge(net, lesson, order + from, n, units, factor, signals, losses_ + from);
   if (back) mlp.backward(net, parameters, units, n, 1, signals, room);
 }

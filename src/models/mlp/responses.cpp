@@ -26,7 +26,8 @@ double Mlp<T>::row_work() const {
 }
 
 template <class T>
-kernels::Block<T> Mlp<T>::forward(const T* x, std::size_t rows, Scratch& scratch) const {
+kernels::Block<T> Mlp<T>::forward(const T* x, std::size_t rows, Scratch& scratch,
+                                  bool hidden_only) const {
   const kernels::Layer& first = layout.first();
   const bool gathered = x_scaler || first.by_output;
   const std::size_t x_row = gathered ? first.input_pitch : first.inputs;
@@ -38,7 +39,8 @@ kernels::Block<T> Mlp<T>::forward(const T* x, std::size_t rows, Scratch& scratch
     mlp<T>().gather(first, columns_of(x, x_scaler), nullptr, rows, scaled);
     x = scaled;
   }
-  mlp<T>().forward(layout.network(), parameters(), x, x_row, rows, units, room);
+  const std::size_t layers = layout.layers().size() - (hidden_only ? 1 : 0);
+  mlp<T>().forward(layout.network(), layers, parameters(), x, x_row, rows, units, room);
   return units;
 }
 
@@ -99,7 +101,7 @@ Results Mlp<T>::hidden_activations(const View& x) const {
   }
   for_row_blocks<T>(x, "X", row_work(), [&](const T* block, std::size_t first, std::size_t rows) {
     Scratch scratch;
-    const kernels::Block<T> units = forward(block, rows, scratch);
+    const kernels::Block<T> units = forward(block, rows, scratch, true);
     for (std::size_t l = 0; l < arrays.size(); ++l) {
       const kernels::Layer& layer = layout.layers()[l];
       T* out = arrays[l] + first * layer.outputs;
