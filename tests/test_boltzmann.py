@@ -134,6 +134,15 @@ def test_weak_fields_reach_their_ground_state():
     assert (Machine.from_ising(h, np.zeros((100, 100))).anneal().states == -np.sign(h)).all()
 
 
+def test_a_ferromagnet_in_uneven_fields_is_cooled_slowly_through_its_ordering(rng):
+    """Mean-field theory puts that just below T = 1, in either coding."""
+    h, J = rng.normal(0, 0.3, 200), -np.triu(np.ones((200, 200)), 1) / 200
+    Q = 4 * J + np.diag(2 * h - 2 * (J + J.T).sum(1))
+    for machine in Machine.from_ising(h, J), Machine.from_qubo(Q):
+        temperatures = machine.temperatures()
+        assert ((temperatures > 0.8) & (temperatures < 1)).sum() > 60
+
+
 def test_a_ring_orders_although_its_walls_move_for_free():
     ring = -np.roll(np.eye(200), 1, axis=1)
     assert np.median(Machine.from_ising(None, ring).anneal(random_state=0).energies) == -200

@@ -9,8 +9,15 @@
 namespace widrow::detail {
 namespace {
 
+struct FlipCosts {
+  /// Of the units that have any term.
+  Buffer<double> whole;
+  /// For every unit, the part that is due to its neighbours' signs. It may be negative.
+  Buffer<double> coupled;
+};
+
 /// What each flip would cost after a greedy descent from a fixed random state.
-Buffer<double> costs_in_a_minimum(const Couplings& c) {
+FlipCosts costs_in_a_minimum(const Couplings& c) {
   const std::size_t n = c.units();
   const double off = off_value(c.coding);
   Buffer<double> values = cleared<double>(n);
@@ -36,14 +43,18 @@ Buffer<double> costs_in_a_minimum(const Couplings& c) {
     });
   }
   std::size_t kept = 0;
+  Buffer<double> coupled = cleared<double>(n);
   c.for_units([&](std::size_t i) {
     // A tie, which rounding may blur, counts as the unit's weakest term.
     double largest = std::abs(c.linear[i]);
     double least = largest > 0 ? largest : std::numeric_limits<double>::max();
+    double pull = 0;
     for (std::size_t e = c.starts[i]; e < c.starts[i + 1]; ++e) {
       largest = std::max(largest, std::abs(c.values[e]));
       least = std::min(least, std::abs(c.values[e]));
+      pull += c.values[e] * (values[c.neighbours[e]] - (1 + off) / 2);
     }
+    coupled[i] = rise(i) * pull;
     const double size = std::abs(fields[i]);
     const double cost =
         c.span() *
@@ -51,7 +62,7 @@ Buffer<double> costs_in_a_minimum(const Couplings& c) {
     if (cost != 0) fields[kept++] = cost;
   });
   fields.resize(kept);
-  return fields;
+  return {std::move(fields), std::move(coupled)};
 }
 
 }  // namespace
@@ -59,23 +70,28 @@ Buffer<double> costs_in_a_minimum(const Couplings& c) {
 // A mean-field ferromagnet orders at half the cost of a flip, and spin glasses and lattices at a
 // fifth to a third of it. A flip that costs 8 T has a chance of 1 in 3000.
 FlipLandscape::FlipLandscape(const Couplings& couplings) {
-  Buffer<double> costs = costs_in_a_minimum(couplings);
+  auto [costs, coupled] = costs_in_a_minimum(couplings);
   if (costs.empty()) return;
   Pace pace;
   const auto less = [&](double a, double b) {
     pace();
     return a < b;
   };
-  const auto quantile = [&](double share) {
+  const auto quantile = [&](Buffer<double>& among, double share) {
     const auto at =
-        costs.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(costs.size() - 1));
-    std::nth_element(costs.begin(), at, costs.end(), less);
+        among.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(among.size() - 1));
+    std::nth_element(among.begin(), at, among.end(), less);
     return *at;
   };
   const auto [least, most] = std::ranges::minmax(costs, less);
   top = 0.75 * most;
-  const double low = quantile(0.1);
-  hot = std::max(0.3 * quantile(0.8), 0.55 * low);
+  const double low = quantile(costs, 0.1);
+  hot = std::max(0.3 * quantile(costs, 0.8), 0.55 * low);
+  // Uneven fields spread the costs, but hardly lower the temperature at which the couplings order.
+  if (const double ordering = 0.55 * quantile(coupled, 0.1); ordering > 1.05 * hot) {
+    hot = ordering;
+    top = std::max(top, hot);
+  }
   cold = low / 8;
   bottom = least / 16;
 }
