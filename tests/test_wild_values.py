@@ -111,6 +111,17 @@ def test_a_wild_value_acts_as_its_limit(model, dtype, rng):
     assert_same_bits(getattr(loaded, answer)(wild[:1]), expected[..., :1])
 
 
+@pytest.mark.parametrize("cls", SCALING)
+@pytest.mark.parametrize("value", [np.inf, np.nan])
+def test_a_limit_hides_no_infinity(cls, value, rng):
+    X, y = table(rng, cls)
+    model = cls(max_epochs=1).fit(coded(X), y)
+    for method in {"predict", "decision_function"} & set(dir(model)):
+        for rows in (X[:1], X):
+            with pytest.raises(ValueError, match="row 0, column 0"):
+                getattr(model, method)(coded(rows, code=value))
+
+
 def test_members_with_their_own_data_have_their_own_limits(rng):
     X, y = table(rng)
     each = np.stack([X, coded(X), coded(X, code=-1e6)])

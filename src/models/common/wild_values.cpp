@@ -165,12 +165,11 @@ std::optional<Limits<T>> wild_limits(const Examples<T>& data, std::size_t column
   return std::nullopt;
 }
 
-#define WIDROW_INSTANTIATE(T)                                                    \
-  template std::vector<std::size_t> usual_rows(const Examples<T>&);              \
-  template std::optional<Limits<T>> wild_limits(const Examples<T>&, std::size_t, \
-                                                std::span<const std::size_t>, bool);
-WIDROW_INSTANTIATE(float)
-WIDROW_INSTANTIATE(double)
-#undef WIDROW_INSTANTIATE
+template std::vector<std::size_t> usual_rows(const Examples<float>&);
+template std::optional<Limits<float>> wild_limits(const Examples<float>&, std::size_t,
+                                                  std::span<const std::size_t>, bool);
+template std::vector<std::size_t> usual_rows(const Examples<double>&);
+template std::optional<Limits<double>> wild_limits(const Examples<double>&, std::size_t,
+                                                   std::span<const std::size_t>, bool);
 
 }  // namespace widrow::detail
