@@ -16,6 +16,8 @@ using kernels::Panel;
 constexpr std::size_t group = 96;
 /// With fewer right-hand sides than this, a matrix product cannot repay its packing.
 constexpr std::size_t blocked_from = 4;
+/// With this many, vectors are better laid across the right-hand sides than along them.
+constexpr std::size_t across_from = 8;
 constexpr std::size_t substitution_block = 32;
 constexpr double estimate_tolerance = 0.02;
 
@@ -55,6 +57,25 @@ bool factor_blocks(double* a, std::size_t n, std::size_t stride) {
   return factor_blocks(a, n, stride);
 }
 
+/// Forward substitution with a small triangle `u`, for all `count` rows of b at once.
+void forward_across(const double* u, std::size_t u_row, std::size_t n, double* b, std::size_t count,
+                    std::size_t stride) {
+  const auto& d = dense<double>();
+  const std::size_t pitch = padded<double>(count);
+  Scratch scratch;
+  auto* solved = scratch.take<double>(2 * n * pitch);
+  double* negated = solved + n * pitch;
+  double* work = product_workspace<double>(scratch);
+  d.transpose(b, stride, count, n, solved, pitch);
+  for (std::size_t i = 0; i < n; ++i) {
+    double* x = solved + i * pitch;
+    d.multiply({1, count, i, {u + i, 0, u_row}, {negated, pitch}, x, 0, x, 0}, work);
+    const double pivot = u[i * u_row + i];
+    for (std::size_t r = 0; r < count; ++r) negated[i * pitch + r] = -(x[r] /= pivot);
+  }
+  d.transpose(solved, pitch, n, count, b, stride);
+}
+
 void for_groups(std::size_t count, std::size_t order,
                 FunctionRef<void(std::size_t, std::size_t)> body) {
   const double work = static_cast<double>(order * order) * static_cast<double>(count);
@@ -87,6 +108,10 @@ void Cholesky::forward(double* b, std::size_t count, std::size_t stride, std::si
                         .start = b + k,
                         .start_row = stride,
                         .subtract = true});
+    }
+    if (count >= across_from) {
+      forward_across(u_[k] + k, u_.stride(), end - k, b + k, count, stride);
+      continue;
     }
     for (std::size_t i = k; i < end; ++i) {
       for (double* x = b + i; x < b + count * stride; x += stride) {
