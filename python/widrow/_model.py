@@ -97,7 +97,7 @@ class Model(Estimator):
 
     @property
     def dtype_(self) -> np.dtype[Any]:
-        """float32 if the model was first fitted on float32, otherwise float64."""
+        """float32 if the first `X` was, and float32 resolves the targets; otherwise float64."""
         return np.dtype("f4" if self._fitted().is_float32() else "f8")
 
     def save(self, path: str | os.PathLike[str]) -> None:
