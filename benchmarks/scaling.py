@@ -15,6 +15,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -247,7 +248,10 @@ def observe(call):
 
 def measure(index, size):
     warnings.simplefilter("ignore", wr.ConvergenceWarning)
-    return observe(JOBS[index].prepare(size))
+    # Another thread prepares, so that the call finds no working memory left over.
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(JOBS[index].prepare, size).result()
+    return observe(call)
 
 
 def row(job, small, large):

@@ -119,11 +119,13 @@ class Model(Estimator):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = object.__new__(type(self))
-        for name, value in self.__dict__.items():
-            if name not in ("_model", "_quick"):
-                twin.__dict__[name] = value if name == "callback" else copy.deepcopy(value, memo)
-        if self._model is not None:
-            twin._adopt(self._model.copy(), self._changed)
+        state = twin.__dict__
+        state.update(self.__dict__)
+        for name, value in state.items():
+            if type(value) not in _options.SCALARS and name not in (*_FITTED, "callback"):
+                state[name] = copy.deepcopy(value, memo)
+        if (core := state.get("_model")) is not None:
+            twin._adopt(core.copy(), state["_changed"])
         return twin
 
     # The rest is for subclasses.

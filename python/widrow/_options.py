@@ -10,7 +10,7 @@ import numpy as np
 
 from ._arrays import refuse_masked
 
-_SCALARS = frozenset((type(None), bool, int, float, str, np.int64, np.float32, np.float64))
+SCALARS = frozenset((type(None), bool, int, float, str, np.int64, np.float32, np.float64))
 
 
 def _plain(value: Any, name: str) -> Any:
@@ -19,10 +19,10 @@ def _plain(value: Any, name: str) -> Any:
     if isinstance(value, float):
         # JSON has no NaN; as text, it comes back in the core's complaint.
         return value if math.isfinite(value) else str(value)
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item, str(key)) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
         return [_plain(item, name) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item, str(key)) for key, item in value.items()}
     if hasattr(value, "__array__"):
         refuse_masked(value, name)
         array = np.asarray(value)
@@ -34,12 +34,12 @@ def _plain(value: Any, name: str) -> Any:
 
 @functools.lru_cache(maxsize=128, typed=True)
 def _scalars_to_json(names: tuple[str, ...], *values: Any) -> str:
-    return json.dumps(_plain(dict(zip(names, values, strict=True)), ""))
+    return json.dumps(dict(zip(names, map(_plain, values, names), strict=True)))
 
 
 def to_json(options: Mapping[str, Any]) -> str:
     # A loop of small calls passes the same few scalars, and would spend most of its time here.
-    if _SCALARS.issuperset(map(type, options.values())):
+    if SCALARS.issuperset(map(type, options.values())):
         return _scalars_to_json(tuple(options), *options.values()) if options else "{}"
     return json.dumps(_plain(options, ""))
 
