@@ -207,3 +207,11 @@ def test_the_faces_example():
         f"runpy.run_path({str(example)!r}, run_name='__main__')"
     )
     assert re.search(r"in the limit +old 1\.000 +new 0\.\d+ +100%", printed)
+
+
+@pytest.mark.parametrize("units", [97, 1031])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_weights_that_are_formed_in_bands(units, threads, rng):
+    X = rng.normal(size=(7, units))
+    memory = wr.AutoAssociator("hebb", n_threads=threads).fit(X)
+    np.testing.assert_allclose(memory.weights_, X.T @ X, atol=1e-11)

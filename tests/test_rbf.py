@@ -147,8 +147,9 @@ def test_k_means_finds_clusters(rng):
     assert np.linalg.norm(net.centers_[:, None] - expected, axis=2).min(axis=0).max() < 1e-12
 
 
-def test_greedy_selection_is_forward_least_squares(rng):
-    X = rng.random((60, 2))
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_greedy_selection_is_forward_least_squares(dtype, rng):
+    X = rng.random((60, 2), "f4").astype(float)
     y = franke(X)
     H, chosen = activations(X, X, 0.2), []
 
@@ -158,7 +159,7 @@ def test_greedy_selection_is_forward_least_squares(rng):
 
     while not chosen or error(chosen) > 1e-3:
         chosen.append(min(set(range(60)) - set(chosen), key=lambda k: error([*chosen, k])))
-    net = wr.RBFNetwork(centers="greedy", sigma=0.2, tol=1e-3).fit(X, y)
+    net = wr.RBFNetwork(centers="greedy", sigma=0.2, tol=1e-3).fit(X.astype(dtype), y)
     assert_array_equal(net.centers_, X[chosen])
     assert net.report_.stop == "goal"
 

@@ -29,10 +29,11 @@ class OneLayer : public Supervised<T> {
   }
 
  protected:
+  LinearMap<T> map_;  ///< The weights that answer.
+
+ private:
   /// Turns scores into outputs. One that is not finite must stay so.
   virtual void respond(T* /*scores*/, std::size_t /*count*/) const {}
-
-  LinearMap<T> map_;  ///< The weights that answer.
 };
 
 }  // namespace widrow::detail
