@@ -1,6 +1,7 @@
 // Threads, random streams and the checksum.
 #include <algorithm>
 #include <cfenv>
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <numeric>
