@@ -222,17 +222,17 @@ class Slice {
     const size_t x_row = x_row_;
     for (size_t i = 0; i < inputs_; i += height) {
       const size_t m = lesser(height, inputs_ - i);
-      // For each input the patterns that have it, as a sum of powers of two; and the reverse.
-      alignas(64) T patterns[height];
+      // For each input the patterns that have it, as bits; and the reverse.
+      using Marks = Vec<typename Format<T>::Bits>;
+      alignas(64) typename Marks::value_type patterns[height];
       std::uint32_t inputs[online_block] = {};
       for (size_t r = 0; r < m; r += lanes<T>) {
         Vec<T> marks(0);
-        for (size_t t = s.done; t-- > 0;) {
-          marks = fused(
-              marks, Vec<T>(2),
-              xsimd::select(load(last_x_ + t * x_row + i + r) != Vec<T>(0), Vec<T>(1), Vec<T>(0)));
+        for (size_t t = 0; t < s.done; ++t) {
+          const Vec<T> bit = xsimd::bitwise_cast<T>(Marks(typename Marks::value_type{1} << t));
+          marks |= bit & xsimd::bitwise_cast(load(last_x_ + t * x_row + i + r) != Vec<T>(0));
         }
-        store(patterns + r, marks);
+        store(patterns + r, xsimd::bitwise_cast<typename Marks::value_type>(marks));
         for (size_t t = 0; t < s.count; ++t) {
           inputs[t] |=
               static_cast<std::uint32_t>((load(x_ + t * x_row + i + r) != Vec<T>(0)).mask()) << r;
