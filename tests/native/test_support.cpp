@@ -9,6 +9,7 @@
 
 #include "check.hpp"
 #include "io/checksum.hpp"
+#include "support/errors.hpp"
 #include "support/free_memory.hpp"
 #include "support/json.hpp"
 #include "support/random.hpp"
