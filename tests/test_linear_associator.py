@@ -208,3 +208,15 @@ def test_column_major_rows_get_the_same_bits_and_errors(inputs, outputs, scale, 
         for rows in (X, columns):
             with pytest.raises(ValueError, match=f"row 700, column {inputs - 1} is"):
                 model.predict(rows)
+
+
+@pytest.mark.parametrize(("inputs", "outputs"), [(61, 2), (7, 19)])
+def test_hebbs_rule_reads_either_layout_alike(inputs, outputs, rng):
+    X, Y = rng.normal(size=(1201, inputs)), rng.normal(size=(1201, outputs))
+    model = wr.LinearAssociator("hebb", bias=True).fit(X, Y)
+    np.testing.assert_allclose(model.weights_, Y.T @ X, atol=1e-10)
+    turned = wr.LinearAssociator("hebb", bias=True).fit(*map(np.asfortranarray, (X, Y)))
+    assert_same_bits(turned.predict(X), model.predict(X))
+    X[1200], Y[1200, 1] = 0, np.inf
+    with pytest.raises(ValueError, match="y at row 1200, column 1 is"):
+        model.partial_fit(X, Y)

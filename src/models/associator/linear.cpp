@@ -6,6 +6,7 @@
 #include "models/associator/patterns.hpp"
 #include "models/associator/widrow_hoff.hpp"
 #include "models/linalg/one_layer.hpp"
+#include "support/columns.hpp"
 #include "support/polled.hpp"
 
 namespace widrow::detail {
@@ -27,6 +28,16 @@ bool far_from_origin(const Examples<T>& data, const Buffer<double>& means) {
                      [](double s, double mean) { return std::abs(mean) <= dwarfs * s; });
 }
 
+/// The view as it lies, if it is a matrix of T by rows or by columns.
+template <class T>
+std::optional<kernels::Strided<T>> in_place(const View& view) {
+  if (!view || view.dtype() != dtype_of<T>()) return std::nullopt;
+  const auto* data = static_cast<const T*>(view.data());
+  if (view.contiguous()) return {{data, view.columns()}};
+  if (const std::size_t stride = column_stride<T>(view)) return {{data, 1, stride}};
+  return std::nullopt;
+}
+
 template <class T>
 class LinearAssociatorImpl : public OneLayer<T> {
   using OneLayer<T>::map_;
@@ -37,6 +48,10 @@ class LinearAssociatorImpl : public OneLayer<T> {
   }
   void configure(std::string_view options) override {
     options_ = parse_options<LinearAssociatorOptions>(options);
+  }
+
+  void train(const Inputs& data, const Session& session) override {
+    if (options_.rule != hebb || !add_products_in_place(data)) Supervised<T>::train(data, session);
   }
 
   void learn(const Examples<T>& data, const Session& session) override {
@@ -124,8 +139,26 @@ class LinearAssociatorImpl : public OneLayer<T> {
         weighted[i] = data.y[i] * data.weights[row];
       }
     });
-    map.add_outer(data.x, weighted != nullptr ? weighted : data.y, data.rows, options_.bias);
+    map.add_outer({data.x, data.inputs}, {weighted != nullptr ? weighted : data.y, data.outputs},
+                  data.rows, options_.bias);
     adopt(std::move(map), data.flat);
+  }
+
+  /// Hebb's rule straight from the caller's arrays: finite weights vouch for them. False, with
+  /// nothing changed, if they need converting or anything is amiss.
+  bool add_products_in_place(const Inputs& data) {
+    data.allow({"X", "y", "sample_weight"});
+    const View& x = data.find("X");
+    const View& y = data.find("y");
+    const auto f = in_place<T>(x);
+    const auto g = in_place<T>(y);
+    if (!f || !g || options_.scale || data.find("sample_weight")) return false;
+    this->expect_examples(x, y);
+    LinearMap<T> map = this->fitted ? map_ : LinearMap<T>(x.columns(), y.columns());
+    map.add_outer(*f, *g, x.rows(), options_.bias);
+    if (!dense<T>().all_finite(map.matrix.data(), map.matrix.size())) return false;
+    adopt(std::move(map), y.rank() == 1);
+    return true;
   }
 
   void solve(const Examples<T>& data) {

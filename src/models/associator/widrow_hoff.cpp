@@ -84,7 +84,7 @@ double WidrowHoff<T>::batch_step(LinearMap<T>& map, const Examples<T>& data, boo
     T* errors = scratch.take<T>(size);
     const double squares = squared_errors(map, data, errors);
     for (std::size_t i = 0; i < size; ++i) errors[i] *= static_cast<T>(rate);
-    map.add_outer(data.x, errors, data.rows, bias);
+    map.add_outer({data.x, data.inputs}, {errors, data.outputs}, data.rows, bias);
     return squares;
   }
   const std::size_t n = data.inputs + (bias ? 1 : 0);

@@ -42,14 +42,19 @@ void expect_resolved(const View& y, const float* rounded) {
 }  // namespace
 
 template <class T>
-Examples<T> Supervised<T>::read_examples(const Inputs& data, const View& y,
-                                         Scratch& scratch) const {
-  const View& x = data.at("X");
+void Supervised<T>::expect_examples(const View& x, const View& y) const {
   fitted ? expect_width(x, "X", inputs, kind) : expect_matrix(x, "X");
   expect_targets(y, "y", x.rows());
   if (fitted && y.columns() != outputs) {
     refuse("y has ", y.columns(), " columns, but this ", kind, " has ", outputs, " outputs");
   }
+}
+
+template <class T>
+Examples<T> Supervised<T>::read_examples(const Inputs& data, const View& y,
+                                         Scratch& scratch) const {
+  const View& x = data.at("X");
+  expect_examples(x, y);
   const T* given = values_as<T>(x, "X", scratch);
   const T* targets = values_as<T>(y, "y", scratch);
   if constexpr (std::is_same_v<T, float>) {

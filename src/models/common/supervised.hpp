@@ -51,7 +51,9 @@ class Supervised : public Impl {
   [[nodiscard]] Shape output_shape(std::size_t rows) const {
     return flat ? Shape{rows} : Shape{rows, outputs};
   }
-  /// Checks "X" and the given targets against each other and against a fitted model.
+  /// Checks the shapes of X and its targets against each other and against a fitted model.
+  void expect_examples(const View& x, const View& y) const;
+  /// "X" and the given targets, checked.
   Examples<T> read_examples(const Inputs& data, const View& y, Scratch& scratch) const;
   /// The array "X" of an operation, checked against the model's width.
   [[nodiscard]] const View& patterns(const Inputs& arrays) const;

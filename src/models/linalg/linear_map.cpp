@@ -134,26 +134,41 @@ void LinearMap<T>::apply_to_all(const View& x, T* y,
 }
 
 template <class T>
-void LinearMap<T>::add_outer(const T* x, const T* d, std::size_t rows, bool with_bias) {
+void LinearMap<T>::add_outer(kernels::Strided<T> x, kernels::Strided<T> d, std::size_t rows,
+                             bool with_bias) {
   // With few outputs the product reads down the columns of x, so a block must stay in the cache.
-  const std::size_t block = as_units_ ? 16 + 16384 / inputs_ : 1024;
+  const std::size_t block = as_units_ && x.column == 1 ? 16 + 16384 / inputs_ : 1152;
   T* w = matrix.data();
   const std::size_t stride = matrix.stride();
   for (std::size_t first = 0; first < rows; first += block) {
     poll();
     const std::size_t count = std::min(block, rows - first);
     Scratch scratch;
-    const T* f = scaler.apply(x + first * inputs_, count, scratch);
-    const T* g = d + first * outputs_;
+    const T* f = scaler.apply(x.data + first * x.row, count, scratch);
+    const T* g = d.data + first * d.row;
     if (as_units_) {
-      multiply_parallel<T>(
-          {outputs_, inputs_, count, {g, 1, outputs_}, {f, inputs_}, w, stride, w, stride});
+      multiply_parallel<T>({outputs_,
+                            inputs_,
+                            count,
+                            {g, d.column, d.row},
+                            {f, x.row, x.column},
+                            w,
+                            stride,
+                            w,
+                            stride});
     } else {
-      multiply_parallel<T>(
-          {inputs_, outputs_, count, {f, 1, inputs_}, {g, outputs_}, w, stride, w, stride});
+      multiply_parallel<T>({inputs_,
+                            outputs_,
+                            count,
+                            {f, x.column, x.row},
+                            {g, d.row, d.column},
+                            w,
+                            stride,
+                            w,
+                            stride});
     }
     for (std::size_t i = 0; with_bias && i < count; ++i) {
-      for (std::size_t j = 0; j < outputs_; ++j) bias(j) += g[i * outputs_ + j];
+      for (std::size_t j = 0; j < outputs_; ++j) bias(j) += g[i * d.row + j * d.column];
     }
   }
 }

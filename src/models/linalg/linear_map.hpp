@@ -36,7 +36,8 @@ class LinearMap {
   /// `use(results, first, rows)` must refuse results that are not finite: they vouch for X.
   void apply_to_all(const View& x, T* y, FunctionRef<void(T*, std::size_t, std::size_t)> use) const;
   /// W += d' scaler(x) for d (rows, outputs), and the same with an input of 1 if `with_bias`.
-  void add_outer(const T* x, const T* d, std::size_t rows, bool with_bias);
+  /// Behind a scaler, x must be contiguous.
+  void add_outer(kernels::Strided<T> x, kernels::Strided<T> d, std::size_t rows, bool with_bias);
 
   /// Copy the first `columns` of [W, bias] from and to rows that lie `stride` apart.
   template <class U>
