@@ -14,20 +14,12 @@ import pytest
 import widrow as wr
 import write_fixtures
 from widrow import _core
-from write_fixtures import BITS, FOLDER, X, Y, behaviour
+from write_fixtures import BITS, X, Y, behaviour, fixture, header_of
 
 from support import assert_same_bits, run_python
 
 DATA = {name: data for name, _, data in write_fixtures.models()}
 KEY = b'"checksum":"'
-
-
-def fixture(name):
-    return FOLDER / f"{name}.safetensors"
-
-
-def header_of(data):
-    return json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
 
 
 def sealed(header, data):
@@ -43,11 +35,16 @@ def test_every_kind_has_a_fixture():
 
 
 @pytest.mark.parametrize("name", DATA)
-def test_a_file_of_format_1_loads_and_goes_on_with_the_same_bits(name):
-    expected = json.loads((FOLDER / "expected.json").read_text())[name]
+def test_a_released_file_loads_and_goes_on_with_the_same_bits(name):
+    expected = json.loads(fixture(name).with_name("expected.json").read_text())[name]
     model = wr.load(fixture(name))
     for twin in (pickle.loads(pickle.dumps(model)), copy.deepcopy(model), model):
         assert behaviour(twin, DATA[name]) == expected
+
+
+@pytest.mark.parametrize("name", DATA)
+def test_a_released_file_is_saved_again_as_it_was(name):
+    assert wr.load(fixture(name))._fitted().to_bytes() == fixture(name).read_bytes()
 
 
 @pytest.mark.parametrize("name", DATA)
@@ -65,7 +62,7 @@ def test_the_safetensors_package_opens_it(name):
     safetensors = pytest.importorskip("safetensors")
     with safetensors.safe_open(fixture(name), "np") as file:
         assert file.metadata()["model"] == wr.load(fixture(name))._kind
-        assert file.metadata()["format_version"] == "1"
+        assert file.metadata()["format_version"] == ("2" if "limits" in name else "1")
         assert json.loads(file.metadata()["options"])
         assert file.get_tensor("precision") in (32, 64)
         if name == "mlp_sgd":
@@ -88,7 +85,7 @@ def test_column_names_and_labels_are_kept(tmp_path):
 @pytest.mark.parametrize(
     ("entry", "change", "complaint"),
     [
-        ("__metadata__", {"format_version": "2"}, "format version 2.*newer release"),
+        ("__metadata__", {"format_version": "3"}, "format version 3.*newer release"),
         ("__metadata__", {"model": "Oracle"}, "needs a newer widrow"),
         ("__metadata__", {"options": '{"wings": 2}'}, "needs a newer widrow"),
         ("weights", {"shape": [2**31, 2**31]}, "does not fit"),

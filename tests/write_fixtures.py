@@ -1,6 +1,6 @@
-"""Writes the fixtures of file format 1: `python tests/write_fixtures.py`.
+"""Writes the model files that tests/fixtures lacks: `python tests/write_fixtures.py`.
 
-They stand for the files that users already hold, so once a release is out, only add to them.
+They stand for the files that users already hold, so none is ever written again.
 """
 
 import json
@@ -10,13 +10,14 @@ from pathlib import Path
 import numpy as np
 import widrow as wr
 
-FOLDER = Path(__file__).parent / "fixtures" / "1"
+FOLDER = Path(__file__).parent / "fixtures"
 
 X = (np.arange(60).reshape(12, 5) ** 2 % 17 - 8) / 8
 Y = np.abs(X[:, :2])
 BITS = (X > 0) * 1.0
 LABELS = np.array(["ash", "elm", "oak"] * 4)
 COUPLINGS = np.triu(X[:5], 1)
+CODED = np.where(np.arange(60).reshape(12, 5) == 7, 1e6, X)
 FEW = {"max_epochs": 2, "tol": None}
 
 
@@ -48,6 +49,17 @@ def models():
         machine = wr.BoltzmannMachine(n_hidden=1, statistics=statistics, n_chains=4, **FEW)
         yield f"boltzmann_{statistics}", machine, (BITS,)
     yield "rbm", wr.RBM(n_hidden=3, batch_size=4, **FEW), (BITS,)
+    yield "perceptron_classifier_limits", wr.PerceptronClassifier(**FEW), (CODED, LABELS)
+    yield "mlp_regressor_limits", wr.MLPRegressor(hidden=(3,), **FEW), (CODED, Y[:, 0])
+
+
+def header_of(data):
+    return json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+
+
+def fixture(name):
+    """Its file, in the folder of its format version; None if there is none yet."""
+    return next(FOLDER.glob(f"*/{name}.safetensors"), None)
 
 
 def learns_on(model):
@@ -72,15 +84,20 @@ def behaviour(model, data):
 
 
 def main():
-    expected = {}
     for name, model, data in models():
-        path = FOLDER / f"{name}.safetensors"
+        if fixture(name):
+            continue
         if data and "random_state" in model.get_params(deep=False):
             model.set_params(random_state=1994)
-        (model.fit(*data) if data else model).save(path)
-        expected[name] = behaviour(wr.load(path), data)
-    lines = (f" {json.dumps(name)}: {found}" for name, found in expected.items())
-    (FOLDER / "expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        saved = (model.fit(*data) if data else model)._fitted().to_bytes()
+        folder = FOLDER / header_of(saved)["__metadata__"]["format_version"]
+        folder.mkdir(exist_ok=True)
+        (folder / f"{name}.safetensors").write_bytes(saved)
+        record = folder / "expected.json"
+        expected = json.loads(record.read_text()) if record.exists() else {}
+        expected[name] = behaviour(wr.load(fixture(name)), data)
+        lines = (f" {json.dumps(name)}: {found}" for name, found in expected.items())
+        record.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":

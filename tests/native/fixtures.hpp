@@ -8,7 +8,8 @@
 
 inline std::set<std::filesystem::path> fixture_paths() {
   std::set<std::filesystem::path> paths;
-  for (const auto& entry : std::filesystem::directory_iterator(WIDROW_SOURCE "/tests/fixtures/1")) {
+  for (const auto& entry :
+       std::filesystem::recursive_directory_iterator(WIDROW_SOURCE "/tests/fixtures")) {
     if (entry.path().extension() == ".safetensors") paths.insert(entry.path());
   }
   return paths;
