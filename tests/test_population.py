@@ -167,6 +167,14 @@ def test_options_set_on_the_network_apply_to_later_training():
         population.partial_fit(*XOR)
 
 
+def test_a_new_shape_waits_for_the_next_fit():
+    population = wr.Population(network(), 3, random_state=0).fit(*XOR)
+    before = population.predict(XOR[0])
+    population.set_params(network__hidden=(9,))
+    np.testing.assert_array_equal(population.predict(XOR[0]), before)
+    assert population.fit(*XOR)[0].weights_[0].shape == (9, 2)
+
+
 @pytest.mark.parametrize(
     ("options", "complaint"),
     [

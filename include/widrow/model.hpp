@@ -22,7 +22,7 @@ class WIDROW_API Model {
  public:
   /// `json` names the kind and its options as Python does: {"model": "MLP", "hidden": [4]}.
   explicit Model(std::string_view json);
-  Model(std::string_view kind, std::string_view options);
+  Model(std::string_view kind, std::string_view options, const Hooks& hooks = {});
   Model(const Model& other);
   Model(Model&& other) noexcept;
   Model& operator=(const Model& other);
@@ -40,7 +40,7 @@ class WIDROW_API Model {
   [[nodiscard]] std::string options() const;
   /// Changes the options named in a JSON object. Those that shape a fitted model are refused,
   /// with a FixedOptionError.
-  void set_options(std::string_view json);
+  void set_options(std::string_view json, const Hooks& hooks = {});
   /// Text that travels with the model. Python keeps column names and text labels here, as JSON.
   [[nodiscard]] std::string notes() const;
   void set_notes(std::string_view notes);

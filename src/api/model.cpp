@@ -59,19 +59,21 @@ Model::State::~State() {
   if (gate.torn()) static_cast<void>(impl.release());  // NOLINT(bugprone-unused-return-value)
 }
 
-void Model::State::adopt_options(std::string options) {
-  const Json document(options, "options");
-  contents.threads = document.root().member("n_threads").integer().value_or(0);
-  contents.random_state = document.root().member("random_state").integer();
-  contents.blanks = std::make_shared<Blanks>();
-  contents.options = std::move(options);
+Model::State::Contents Model::State::Contents::with_options(std::string text) const {
+  const Json document(text, "options");
+  return {.options = std::move(text),
+          .notes = notes,
+          .dtype = dtype,
+          .threads = document.root().member("n_threads").integer().value_or(0),
+          .random_state = document.root().member("random_state").integer(),
+          .blanks = std::make_shared<Blanks>()};
 }
 
 std::unique_ptr<Impl> Model::State::make(DType dtype) const {
   auto& blank = contents.blanks->models.at(dtype == DType::f32 ? 0 : 1);
   if (const Impl* made = blank.load()) return made->clone();
-  std::unique_ptr<Impl> fresh = contents.kind->make(dtype);
-  fresh->kind = contents.kind->name;
+  std::unique_ptr<Impl> fresh = kind->make(dtype);
+  fresh->kind = kind->name;
   fresh->configure(contents.options);
   const Impl* none = nullptr;
   return blank.compare_exchange_strong(none, fresh.get()) ? fresh.release()->clone()
@@ -119,25 +121,26 @@ void Model::State::train(const Inputs& data, std::optional<std::size_t> epochs,
 }
 
 void Model::State::refuse_unfitted() const {
-  fail(Failure::not_fitted, "this ", contents.kind->name, " is not fitted yet; call fit first");
+  fail(Failure::not_fitted, "this ", kind->name, " is not fitted yet; call fit first");
 }
 
 void Model::State::refuse_busy() const {
   if (gate.torn()) {
-    fail(Failure::busy, "another thread was changing this ", contents.kind->name,
+    fail(Failure::busy, "another thread was changing this ", kind->name,
          " when the process forked, so the child has half a model; fit a new one, or fork "
          "between calls");
   }
-  fail(Failure::busy, "this ", contents.kind->name,
+  fail(Failure::busy, "this ", kind->name,
        " cannot be changed while it is in use, nor used while it is being changed; "
        "wait for the other call, or work on a copy");
 }
 
 Model::Model(std::string_view json) : Model(model_from(json)) {}
 
-Model::Model(std::string_view kind, std::string_view options) : state_(std::make_unique<State>()) {
-  state_->contents.kind = &kind_named(kind);
-  set_options(options);
+Model::Model(std::string_view kind, std::string_view options, const Hooks& hooks)
+    : state_(std::make_unique<State>()) {
+  state_->kind = &kind_named(kind);
+  set_options(options, hooks);
 }
 
 Model::Model(Model&& model, std::string_view kind) : Model(std::move(model)) {
@@ -146,6 +149,7 @@ Model::Model(Model&& model, std::string_view kind) : Model(std::move(model)) {
 
 Model::Model(const Model& other) : state_(std::make_unique<State>()) {
   const State::Reading reading(*other.state_);
+  state_->kind = other.state_->kind;
   state_->contents = other.state_->contents;
   if (other.state_->impl) state_->impl = other.state_->impl->clone();
 }
@@ -155,23 +159,22 @@ Model& Model::operator=(const Model& other) { return *this = Model(other); }
 Model& Model::operator=(Model&&) noexcept = default;
 Model::~Model() = default;
 
-std::string_view Model::kind() const { return state_->contents.kind->name; }
+std::string_view Model::kind() const { return state_->kind->name; }
 
 std::string Model::options() const {
   const State::Reading reading(*state_);
   return state_->contents.options;
 }
 
-void Model::set_options(std::string_view json) {
+void Model::set_options(std::string_view json, const Hooks& hooks) {
   const State::Writing writing(*state_);
-  const CallScope scope(1, no_hooks.should_stop);
+  const CallScope scope(1, hooks.should_stop);
   const State::Contents& now = state_->contents;
-  std::string options = now.kind->options(now.options.empty() ? "{}" : now.options, json);
-  if (state_->impl) {
-    expect_adjustable(*now.kind, now.options, options);
-    state_->impl->configure(options);
-  }
-  state_->adopt_options(std::move(options));
+  std::string options = state_->kind->options(now.options.empty() ? "{}" : now.options, json);
+  if (state_->impl) expect_adjustable(*state_->kind, now.options, options);
+  State::Contents next = now.with_options(std::move(options));
+  if (state_->impl) state_->impl->configure(next.options);
+  state_->contents = std::move(next);
 }
 
 std::string Model::notes() const {

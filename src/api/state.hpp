@@ -26,9 +26,8 @@ struct Model::State {
     }
   };
 
-  /// Everything that a copy or a file carries.
+  /// What a copy or a file carries, besides the kind and the fitted model.
   struct Contents {
-    const detail::Kind* kind = nullptr;
     std::string options;
     std::string notes;
     DType dtype = DType::f64;
@@ -36,8 +35,12 @@ struct Model::State {
     std::size_t threads = 0;
     std::optional<std::uint64_t> random_state;
     std::shared_ptr<Blanks> blanks;
+
+    [[nodiscard]] Contents with_options(std::string text) const;
   };
 
+  /// Never changes, so it is read without the gate.
+  const detail::Kind* kind = nullptr;
   Contents contents;
   std::unique_ptr<detail::Impl> impl;
   mutable detail::Gate gate;
@@ -50,7 +53,6 @@ struct Model::State {
   class Reading;
   class Writing;
 
-  void adopt_options(std::string options);
   /// A configured, unfitted model of this kind.
   [[nodiscard]] std::unique_ptr<detail::Impl> make(DType dtype) const;
   [[nodiscard]] const detail::Impl& fitted() const {

@@ -26,16 +26,14 @@ void raise_in_python(const Error& error) {
 }
 
 /// Lets Python's signal handlers run, so that Ctrl-C throws out of the core.
-bool check_signals() {
-  return NoGil::suspend_for([] {
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    return false;
-  });
+bool hear_signals() {
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  return false;
 }
 
 /// `on_epoch` is borrowed, and may be None.
 Hooks hooks_for(py::handle on_epoch) {
-  Hooks hooks{.should_stop = check_signals};
+  Hooks hooks{.should_stop = [] { return NoGil::suspend_for(hear_signals); }};
   if (on_epoch.is_none()) return hooks;
   hooks.on_epoch = [on_epoch](const Progress& progress) {
     return NoGil::suspend_for([&] {
@@ -99,6 +97,18 @@ py::object quick_method(py::handle type) {
       PyDescr_NewMethod(reinterpret_cast<PyTypeObject*>(type.ptr()), &definition));
 }
 
+/// Options are set with the GIL held, or a thread that predicts would find the model busy while
+/// another only passes on a new option.
+Hooks hooks_with_gil() { return {.should_stop = hear_signals}; }
+
+Model create(std::string_view kind, std::string_view options) {
+  return {kind, options, hooks_with_gil()};
+}
+
+void set_options(Model& model, std::string_view options) {
+  model.set_options(options, hooks_with_gil());
+}
+
 std::vector<std::string> partial_fit(Model& model, const py::dict& arrays,
                                      std::optional<std::size_t> epochs, py::handle on_epoch) {
   const Arguments data(arrays);
@@ -145,7 +155,7 @@ py::bytes to_bytes(const Model& model) {
   py::bytes copy(nullptr, bytes.size());
   constexpr std::size_t step = std::size_t{16} << 20;
   for (std::size_t at = 0; at < bytes.size(); at += step) {
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    hear_signals();
     std::memcpy(PyBytes_AS_STRING(copy.ptr()) + at, &bytes[at], std::min(step, bytes.size() - at));
   }
   return copy;
@@ -179,7 +189,7 @@ PYBIND11_MODULE(_core, module) {
 
   py::class_<Model> type(module, "Model");
   type.attr("quick") = quick_method(type);
-  type.def(py::init<std::string_view, std::string_view>())
+  type.def(py::init(&create))
       .def_static("load", &load)
       .def_static("from_bytes", &from_bytes)
       .def("save", &save)
@@ -187,7 +197,7 @@ PYBIND11_MODULE(_core, module) {
       .def("copy", [](const Model& model) { return model; })
       .def("kind", &Model::kind)
       .def("options", &Model::options)
-      .def("set_options", &Model::set_options)
+      .def("set_options", &set_options)
       .def("notes", &Model::notes)
       .def("set_notes", &Model::set_notes)
       .def("partial_fit", &partial_fit)

@@ -1,11 +1,10 @@
 // Files go by in pieces, which stay in the cache and leave moments to look for Ctrl-C.
 #pragma once
 
-#include <algorithm>
 #include <span>
 
 #include "support/function_ref.hpp"
-#include "support/threads.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 
@@ -16,11 +15,11 @@ using Put = FunctionRef<void(std::size_t, std::span<const std::byte>)>;
 
 template <class T, class Body>
 void in_pieces(std::span<T> values, const Body& body) {
-  constexpr std::size_t step = piece_bytes / sizeof(T);
-  for (std::size_t at = 0; at < values.size(); at += step) {
-    poll();
-    body(values.subspan(at, std::min(step, values.size() - at)));
-  }
+  const auto piece = [&](std::size_t begin, std::size_t end) {
+    body(values.subspan(begin, end - begin));
+  };
+  poll();
+  paced_ranges(values.size(), piece, piece_bytes / sizeof(T));
 }
 
 }  // namespace widrow::detail

@@ -4,25 +4,13 @@
 
 #include "kernels/dense.hpp"
 #include "kernels/dispatch.hpp"
-#include "support/memory.hpp"
-#include "support/threads.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 
 template <class T>
 const kernels::Dense<T>& dense() {
   return kernels::use<kernels::Dense<T>>();
-}
-
-/// Clearing a gigabyte of fresh memory takes long enough that it must be open to interruption.
-template <class T>
-Buffer<T> cleared(std::size_t count) {
-  constexpr std::size_t step = (std::size_t{32} << 20) / sizeof(T);
-  Buffer<T> values;
-  values.reserve(count);
-  for (; count - values.size() > step; poll()) values.resize(values.size() + step);
-  values.resize(count);
-  return values;
 }
 
 /// A row-major matrix that starts as zeros.

@@ -27,10 +27,10 @@ class Pace {
 
 /// Calls `body(begin, end)` on ranges that cover [0, n), in order.
 template <class Body>
-void paced_ranges(std::size_t n, const Body& body) {
-  for (std::size_t begin = 0; begin < n; begin += elements_between_polls) {
+void paced_ranges(std::size_t n, const Body& body, std::size_t step = elements_between_polls) {
+  for (std::size_t begin = 0; begin < n; begin += step) {
     if (begin > 0) poll();
-    body(begin, std::min(n, begin + elements_between_polls));
+    body(begin, std::min(n, begin + step));
   }
 }
 
@@ -56,6 +56,11 @@ Buffer<T> paced_buffer(const T* from, std::size_t n, std::size_t size = 0) {
       n, [&](std::size_t i, std::size_t end) { copy.insert(copy.end(), from + i, from + end); });
   paced_ranges(std::max(n, size) - n, [&](std::size_t, std::size_t end) { copy.resize(n + end); });
   return copy;
+}
+
+template <class T>
+Buffer<T> cleared(std::size_t size) {
+  return paced_buffer<T>(nullptr, 0, size);
 }
 
 }  // namespace widrow::detail

@@ -40,7 +40,7 @@ void PopulationImpl<T>::configure(std::string_view text) {
     std::vector<MLPOptions> each = member_options(changed, report.seed);
     for (std::size_t k = 0; k < members_.size(); ++k) {
       if (each.size() != members_.size() || shaping(each[k]) != shaping(members_[k].net.options)) {
-        refuse(
+        throw FixedOptionError(
             "the number and shape of the networks cannot change once this Population is fitted; "
             "fit a new one");
       }
