@@ -149,3 +149,15 @@ def trained_on_wild_values():
 
 def test_every_path_gives_the_same_bits():
     assert_same_on_every_path(trained_on_wild_values)
+
+
+@pytest.mark.parametrize("centers", ["auto", 60])
+@pytest.mark.parametrize("dtype", PRECISIONS)
+def test_an_rbf_network_finds_its_width_beside_a_wild_value(rng, centers, dtype):
+    X, y = table(rng, rows=900, dtype=dtype)
+    y = np.sin(y / 2)
+    for code in (1e8, -1e12):
+        model = wr.RBFNetwork(centers=centers, random_state=0).fit(
+            coded(X[:300], code=code), y[:300]
+        )
+        assert model.score(X[300:], y[300:]) > 0.95

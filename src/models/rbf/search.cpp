@@ -135,6 +135,11 @@ class Lattice {
   std::map<Place, double> errors_;
 };
 
+/// The extent, unless that is all due to a few wild values, and far beyond any useful width.
+double useful_extent(double extent, double spacing) {
+  return spacing > 0 ? std::min(extent, 0x1p20 * spacing) : extent;
+}
+
 /// The evaluations that refining may take, for a system of this order.
 std::size_t budget_for(std::size_t order) { return order <= 600 ? 48 : order <= 1400 ? 16 : 6; }
 
@@ -143,14 +148,16 @@ std::size_t budget_for(std::size_t order) { return order <= 600 ? 48 : order <= 
 Choice Search::for_interpolation(const Points& all) const {
   Points points = all.without_twins();
   points.even_out_targets();
-  const double extent = extent_of(points.z);
+  double extent = extent_of(points.z);
   std::size_t thinning = 1;
   while (points.size() / thinning > first_sample) thinning *= 3;
   std::optional<Place> best;
   for (;; thinning /= 3) {
     const Points sample = points.sample(points.size() / thinning);
     const auto system = interpolation(sample, kernel, *monomials);
-    Lattice lattice(*this, *system, extent, spacing_of(sample.z));
+    const double apart = spacing_of(sample.z);
+    if (!best) extent = useful_extent(extent, apart);
+    Lattice lattice(*this, *system, extent, apart);
     const int spacing = lattice.spacing();
     if (best) {
       lattice.consider(*best);
@@ -174,7 +181,8 @@ Choice Search::for_regression(const Points& points, const Matrix<double>& center
   sample.even_out_targets();
   const auto system = regression(sample, centers, kernel, *monomials, false);
   const double extent = std::max(extent_of(points.z), extent_of(centers));
-  Lattice lattice(*this, *system, extent, spacing_of(centers));
+  const double apart = spacing_of(centers);
+  Lattice lattice(*this, *system, useful_extent(extent, apart), apart);
   const int spacing = lattice.spacing();
   lattice.scan(spacing - octave, spacing + 2 * octave, 3 * octave / 2, {-2, -6, -11});
   lattice.descend(octave / 2, budget_for(2 * centers.rows()) + 8);
