@@ -249,7 +249,21 @@ def runs():
             sums = model.decision_function(X[:50])
             assert_same_bits(sums[7:8], model.decision_function(X[7:8]))
             yield from (learned(model), sums, model.report_.errors)
+        for short in (X[:50, :3], X[:50, :7], X[:50, :13]):
+            yield wr.Perceptron(**options).fit(short, labels[:50] > 6).decision_function(short)
 
 
 def test_same_bits_everywhere():
     assert_same_on_every_path(runs)
+
+
+@pytest.mark.parametrize("dtype", PRECISIONS)
+@pytest.mark.parametrize("scale", [False, True])
+def test_short_rows_get_the_same_sums_together_as_alone(rng, dtype, scale):
+    for inputs in range(1, 18):
+        X = rng.normal(size=(37, inputs)).astype(dtype)
+        y = rng.random((37, 1 + inputs % 3)) < 0.5
+        model = wr.Perceptron(scale=scale, random_state=0).partial_fit(X, y)
+        alone = np.concatenate([model.decision_function(row[None]) for row in X])
+        assert_same_bits(model.decision_function(X), alone)
+        np.testing.assert_allclose(alone, X @ model.weights_.T + model.bias_, atol=1e-4)

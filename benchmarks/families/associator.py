@@ -188,6 +188,14 @@ def predict(s: Setting) -> Race:
     return Race(lambda: model.predict(X), {"NumPy": lambda: X @ W}, close(1e-4), label(X, Y))
 
 
+@survey("LinearAssociator.predict one output")
+def predict_one(s: Setting) -> Race:
+    X, Y = pairs(s, s.pick(9, 2001, 100_001), s.pick(3, 7, 13), 1)
+    model = wr.LinearAssociator().fit(X, Y[:, 0])
+    w = model.weights_[0]
+    return Race(lambda: model.predict(X), {"NumPy": lambda: X @ w}, close(1e-4), label(X, Y))
+
+
 @survey("LinearAssociator.cosines")
 def response_cosines(s: Setting) -> Race:
     X, Y = drawn(s)

@@ -23,11 +23,56 @@ WIDROW_FLAT size_t tiled_sums(const Units<const T> u, const Patterns<T> p, size_
   return row;
 }
 
+/// The same for rows of `used` vectors, within one line. Their totals cost more than their
+/// products, so a vector's worth of rows is totalled at once.
+template <size_t used, bool scaled, class T>
+WIDROW_FLAT size_t short_sums(const Units<const T> u, const Patterns<T> p, T* out) {
+  constexpr size_t parts = PartialSums<T>::count;
+  const FirstLanes<T> last(u.inputs - (used - 1) * lanes<T>);
+  const auto piece = [&](const T* from, size_t k) {
+    return k + 1 < used ? load(from + k * lanes<T>) : last.load(from + k * lanes<T>);
+  };
+  size_t row = 0;
+  for (; row + lanes<T> <= p.rows; row += lanes<T>) {
+    for (size_t j = 0; j < u.outputs; ++j) {
+      const T* w = u.weights + j * u.stride;
+      Vec<T> each[lanes<T>];
+      WIDROW_UNROLL
+      for (size_t s = 0; s < lanes<T>; ++s) {
+        PartialSums<T> sums;
+        WIDROW_UNROLL
+        for (size_t k = 0; k < used; ++k) {
+          Vec<T> x = piece(p.x + (row + s) * u.inputs, k);
+          if constexpr (scaled) x = (x - piece(p.offset, k)) * piece(p.factor, k);
+          sums.parts[k] = fused(load(w + k * lanes<T>), x, sums.parts[k]);
+        }
+        WIDROW_UNROLL
+        for (size_t half = parts / 2; half > 0; half /= 2) {
+          WIDROW_UNROLL
+          for (size_t k = 0; k < half; ++k) sums.parts[k] += sums.parts[half + k];
+        }
+        each[s] = sums.parts[0];
+      }
+      T total[lanes<T>];
+      store(u.outputs == 1 ? out + row : total, totals<lanes<T>, T>(each) + Vec<T>(w[u.inputs]));
+      if (u.outputs == 1) break;
+      WIDROW_UNROLL
+      for (size_t s = 0; s < lanes<T>; ++s) out[(row + s) * u.outputs + j] = total[s];
+    }
+  }
+  return row;
+}
+
 template <class T>
 void sums(const Units<const T>& u, const Patterns<T>& p, T* out, T* work) {
   constexpr size_t tile = lesser<size_t>(4, registers / 4 / PartialSums<T>::count);
   size_t row = 0;
-  if (p.rows > 1) {
+  if (p.rows >= lanes<T> && u.inputs <= line<T> && u.outputs < 4) {
+    with_constant<PartialSums<T>::count>((u.inputs + lanes<T> - 1) / lanes<T>, [&](auto used) {
+      row = p.offset != nullptr ? short_sums<used.value, true>(u, p, out)
+                                : short_sums<used.value, false>(u, p, out);
+    });
+  } else if (p.rows > 1) {
     row = u.outputs == 1 ? tiled_sums<lesser<size_t>(4, most_dots<T>), 1>(u, p, 0, out, work)
                          : tiled_sums<tile, 3>(u, p, 0, out, work);
   }
