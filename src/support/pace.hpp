@@ -34,12 +34,27 @@ void paced_ranges(std::size_t n, const Body& body, std::size_t step = elements_b
   }
 }
 
-/// Calls `body(0)` ... `body(n - 1)`.
+/// Calls `body(0)` ... `body(n - 1)`, for items of about `width` elements.
+template <class Body>
+void paced(std::size_t n, std::size_t width, const Body& body) {
+  const auto items = [&](std::size_t begin, std::size_t end) {
+    for (std::size_t i = begin; i < end; ++i) body(i);
+  };
+  paced_ranges(n, items,
+               n * width <= elements_between_polls ? n : 1 + elements_between_polls / width);
+}
+
 template <class Body>
 void paced(std::size_t n, const Body& body) {
-  paced_ranges(n, [&](std::size_t begin, std::size_t end) {
-    for (std::size_t i = begin; i < end; ++i) body(i);
-  });
+  paced(n, 1, body);
+}
+
+/// The sum of `n` values, in their order.
+template <class T>
+double paced_sum(const T* values, std::size_t n) {
+  double sum = 0;
+  paced(n, [&](std::size_t i) { sum += values[i]; });
+  return sum;
 }
 
 template <class From, class To>

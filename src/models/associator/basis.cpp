@@ -7,7 +7,7 @@
 #include "models/common/checks.hpp"
 #include "models/linalg/least_squares.hpp"
 #include "models/linalg/linear_map.hpp"
-#include "support/polled.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -183,7 +183,7 @@ Array Basis<T>::complete(const View& x, const Known& known, Band band) const {
   parallel_ranges(
       x.rows(), 64, 8 * static_cast<double>(result.size()),
       [&](std::size_t r, std::size_t end) { convert(slice_rows(x, r, end - r), out + r * n); });
-  for_polled(x.rows(), n, [&](std::size_t r) {
+  paced(x.rows(), n, [&](std::size_t r) {
     const std::int8_t* mask = known.row(r);
     for (std::size_t j = 0; j < n; ++j) out[r * n + j] = mask[j] != 0 ? out[r * n + j] : 0;
     if (r == 0 || r - starts.back() == most_rows || !std::equal(mask, mask + n, known.row(r - 1))) {

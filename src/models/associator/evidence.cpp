@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "support/polled.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 
@@ -54,14 +54,14 @@ Solution Evidence::solve(const LeastSquares& added, Evidence& next) const {
   const auto all_weights = [&] {
     Buffer<double> weights = earlier.weights_;
     weights.reserve(all.rows);
-    for_polled(added.rows, 1,
-               [&](std::size_t i) { weights.push_back(added.weights ? added.weights[i] : 1); });
+    paced(added.rows, 1,
+          [&](std::size_t i) { weights.push_back(added.weights ? added.weights[i] : 1); });
     return weights;
   };
   const Buffer<double> weights = held > 0 ? all_weights() : Buffer<double>();
   if (held > 0) all.weights = weights.data();
   const double total =
-      all.weights ? sum_polled(all.weights, all.rows) : static_cast<double>(all.rows);
+      all.weights ? paced_sum(all.weights, all.rows) : static_cast<double>(all.rows);
 
   Solution solution = least_squares(all);
   const Matrix<double>& w = solution.weights;

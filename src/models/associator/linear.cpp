@@ -7,7 +7,7 @@
 #include "models/associator/widrow_hoff.hpp"
 #include "models/linalg/one_layer.hpp"
 #include "support/columns.hpp"
-#include "support/polled.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -134,7 +134,7 @@ class LinearAssociatorImpl : public OneLayer<T> {
     LinearMap<T> map = this->fitted ? map_ : blank(data);
     Scratch scratch;
     T* weighted = data.weights != nullptr ? scratch.take<T>(data.rows * data.outputs) : nullptr;
-    for_polled(weighted != nullptr ? data.rows : 0, data.outputs, [&](std::size_t row) {
+    paced(weighted != nullptr ? data.rows : 0, data.outputs, [&](std::size_t row) {
       for (std::size_t i = row * data.outputs; i < (row + 1) * data.outputs; ++i) {
         weighted[i] = data.y[i] * data.weights[row];
       }
@@ -170,7 +170,7 @@ class LinearAssociatorImpl : public OneLayer<T> {
     LinearMap<T> map = blank(data);
     const PatternRows<T> rows{data, map.scaler, false, false};
     Buffer<double> weights = cleared<double>(data.weights ? data.rows : 0);
-    copy_polled(data.weights, weights.size(), weights.data());
+    paced_copy(data.weights, weights.size(), weights.data());
     Evidence next;
     const Solution solution = evidence_.solve({.rows = data.rows,
                                                .inputs = data.inputs,
@@ -181,7 +181,7 @@ class LinearAssociatorImpl : public OneLayer<T> {
                                                .bias = options_.bias,
                                                .epsilon = std::numeric_limits<T>::epsilon()},
                                               next);
-    map.write(solution.weights.data(), solution.weights.stride(), data.inputs);
+    map.write(solution.weights.data(), solution.weights.stride(), data.inputs, true);
     Buffer<double> lag(solution.means.begin(), solution.means.begin() + data.inputs);
     if (options_.bias && !map.scaler && far_from_origin(data, lag)) {
       map.scaler = Scaler<T>(Buffer<T>(lag.begin(), lag.end()), Buffer<T>(data.inputs, 1));

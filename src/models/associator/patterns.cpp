@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "models/linalg/lanczos.hpp"
-#include "support/polled.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 
@@ -28,7 +28,7 @@ template <class T>
 double sum_of_squares(const T* values, std::size_t rows, std::size_t columns, const T* weights) {
   const std::size_t step = weights != nullptr ? 1 : 1 + 4096 / columns;
   double sum = 0;
-  for_polled((rows + step - 1) / step, step * columns, [&](std::size_t k) {
+  paced((rows + step - 1) / step, step * columns, [&](std::size_t k) {
     const std::size_t i = k * step;
     const T* part = values + i * columns;
     const std::size_t size = std::min(step, rows - i) * columns;

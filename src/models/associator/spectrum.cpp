@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "support/errors.hpp"
-#include "support/polled.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -71,7 +71,7 @@ class Solver : SpectrumProblem {
   /// With AA' = V Lambda V', the eigenvectors are the rows of V'A, normalised.
   Eigen wide() {
     Matrix<double> a = whole();
-    for_polled(rows, units, [&](std::size_t i) {
+    paced(rows, units, [&](std::size_t i) {
       for (std::size_t j = 0; j < units; ++j) squares_[j] += a[i][j] * a[i][j];
     });
     auto gram = Matrix<double>::aligned(rows, rows);

@@ -23,7 +23,7 @@ double automatic_goal(const Examples<T>& data, double targets) {
   Buffer<double> means(data.outputs);
   double total = 0;
   double spread = 0;
-  for_polled(data.rows, data.outputs, [&](std::size_t i) {  // Welford's recurrence
+  paced(data.rows, data.outputs, [&](std::size_t i) {  // Welford's recurrence
     const double weight = data.weights != nullptr ? data.weights[i] : 1;
     if (weight == 0) return;
     total += weight;
@@ -113,7 +113,7 @@ void WidrowHoff<T>::run(Plan plan, LinearMap<T>& map, const Examples<T>& data,
   Scratch scratch;
   T* before = scratch.take<T>(size);
   const std::span order(scratch.take<std::uint32_t>(data.rows), data.rows);
-  copy_polled(map.matrix.data(), size, before);
+  paced_copy(map.matrix.data(), size, before);
   // The first weights' own error is worked out only if the first epoch does worse than zeros.
   double limit = runaway * targets;
   bool settled = false;
@@ -125,17 +125,17 @@ void WidrowHoff<T>::run(Plan plan, LinearMap<T>& map, const Examples<T>& data,
     } else if (!settled && squares > targets) {
       Scratch inner;
       T* after = inner.take<T>(size);
-      copy_polled(map.matrix.data(), size, after);
+      paced_copy(map.matrix.data(), size, after);
       restore();
       limit = std::max(limit, runaway * squared_errors(map, data));
-      copy_polled(after, size, map.matrix.data());
+      paced_copy(after, size, map.matrix.data());
     }
     settled = true;
     return squares > limit;
   };
   const auto epoch = [&]() -> Epoch {
     const double rate = rate_at(options.learning_rate, report.epochs, automatic_rate_);
-    if (settled) copy_polled(map.matrix.data(), size, before);
+    if (settled) paced_copy(map.matrix.data(), size, before);
     Stream stream = stream_;
     try {
       if (options.online) next_order(order, options.shuffle, stream);

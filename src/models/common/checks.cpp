@@ -6,7 +6,7 @@
 #include "support/convert.hpp"
 #include "support/errors.hpp"
 #include "support/matrix.hpp"
-#include "support/polled.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -154,7 +154,7 @@ const T* sample_weights(const Inputs& data, std::size_t rows, Scratch& scratch) 
   expect_shape(view, name, {rows});
   const T* weights = values_as<T>(view, name, scratch);
   bool any = false;
-  for_polled(rows, 1, [&](std::size_t row) {
+  paced(rows, 1, [&](std::size_t row) {
     if (weights[row] < 0)
       refuse(position(view, name, row), " is ", weights[row], "; a weight cannot be negative");
     any |= weights[row] > 0;

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "models/common/precision.hpp"
-#include "support/polled.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -19,7 +19,7 @@ void expect_resolved(const View& y, const float* rounded) {
     double shift = 0, squares = 0, lost = 0;
   };
   Buffer<Sums> columns(width);
-  for_polled(y.rows(), width, [&](std::size_t row) {
+  paced(y.rows(), width, [&](std::size_t row) {
     const std::size_t i = row * width;
     for (std::size_t j = 0; j < width; ++j) {
       const double shift = exact[i + j] - exact[j];

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "models/linalg/least_squares.hpp"
-#include "support/polled.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 
@@ -22,7 +22,7 @@ class Design : public LeastSquares {
   explicit Design(const LeastSquares& problem)
       : LeastSquares(problem),
         width(inputs + outputs),
-        total(weights ? sum_polled(weights, rows) : static_cast<double>(rows)),
+        total(weights ? paced_sum(weights, rows) : static_cast<double>(rows)),
         means(bias ? column_means(source, rows, width, weights) : Buffer<double>(width)) {}
 
   [[nodiscard]] double weight(std::size_t row) const { return weights ? weights[row] : 1; }

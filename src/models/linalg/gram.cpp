@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "support/polled.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -95,11 +95,11 @@ Matrix<double> gram_of(RowSource x, std::size_t rows, std::size_t columns, std::
 Buffer<double> column_means(RowSource x, std::size_t rows, std::size_t columns,
                             const double* weights) {
   const auto& d = dense<double>();
-  const double total = weights != nullptr ? sum_polled(weights, rows) : static_cast<double>(rows);
+  const double total = weights != nullptr ? paced_sum(weights, rows) : static_cast<double>(rows);
   // The sum is of differences from the heaviest row.
   Buffer<double> origin(columns);
   std::size_t heaviest = 0;
-  for_polled(weights != nullptr ? rows : 0, 1, [&](std::size_t i) {
+  paced(weights != nullptr ? rows : 0, 1, [&](std::size_t i) {
     if (weights[i] > weights[heaviest]) heaviest = i;
   });
   x(heaviest, 1, origin.data(), columns);

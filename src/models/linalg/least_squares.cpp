@@ -8,7 +8,7 @@
 #include "models/linalg/factorizations.hpp"
 #include "models/linalg/normal.hpp"
 #include "support/errors.hpp"
-#include "support/polled.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -17,10 +17,10 @@ namespace {
 Buffer<double> column_lengths(const Matrix<double>& a, std::size_t count) {
   Buffer<double> units(count, std::numeric_limits<double>::min());
   Buffer<double> lengths(count);
-  for_polled(a.rows(), count, [&](std::size_t i) {
+  paced(a.rows(), count, [&](std::size_t i) {
     for (std::size_t j = 0; j < count; ++j) units[j] = std::max(units[j], std::abs(a[i][j]));
   });
-  for_polled(a.rows(), count, [&](std::size_t i) {
+  paced(a.rows(), count, [&](std::size_t i) {
     for (std::size_t j = 0; j < count; ++j) lengths[j] += a[i][j] / units[j] * (a[i][j] / units[j]);
   });
   for (std::size_t j = 0; j < count; ++j) lengths[j] = std::sqrt(lengths[j]) * units[j];
@@ -94,7 +94,7 @@ Solution by_svd(const Design& d, Matrix<double> a, const Matrix<double>& targets
   for (std::size_t j = 0; j < n; ++j) {
     if (units[j] > 0) units[j] = d.noise(units[j], j < d.inputs ? means[j] : 0);
   }
-  for_polled(a.rows(), n, [&](std::size_t i) {
+  paced(a.rows(), n, [&](std::size_t i) {
     for (std::size_t j = 0; j < n; ++j) a[i][j] = units[j] > 0 ? a[i][j] / units[j] : 0;
   });
   const Svd svd = singular_values(std::move(a));
@@ -158,7 +158,7 @@ Solution solve_wide(const Design& d) {
   if (auto solution = by_gram_of_rows(d, rows, targets)) return std::move(*solution);
   // The ridge solution starts the shortest solution of [A, sqrt(ridge) I] z = b.
   Matrix<double> a(d.rows, d.inputs + (d.ridge > 0 ? d.rows : 0));
-  for_polled(d.rows, d.inputs, [&](std::size_t i) {
+  paced(d.rows, d.inputs, [&](std::size_t i) {
     std::copy_n(rows[i], d.inputs, a[i]);
     if (d.ridge > 0) a[i][d.inputs + i] = std::sqrt(d.ridge);
   });

@@ -7,13 +7,13 @@
 
 #include "models/common/supervised.hpp"
 #include "models/linalg/linear_map.hpp"
-#include "support/polled.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 
 template <class T>
 double total_weight(const Examples<T>& data) {
-  return data.weights ? sum_polled(data.weights, data.rows) : static_cast<double>(data.rows);
+  return data.weights ? paced_sum(data.weights, data.rows) : static_cast<double>(data.rows);
 }
 
 template <class T>

@@ -17,14 +17,17 @@ bool suits_units(std::size_t inputs, std::size_t outputs) {
 }
 
 /// to (rows, columns) = `from`, in tiles that keep a transposition within the cache.
+/// Without `pace` it cannot be interrupted.
 template <class S, class D>
 void copy_strided(kernels::Strided<S> from, std::size_t rows, std::size_t columns, D* to,
-                  std::size_t to_row) {
+                  std::size_t to_row, std::optional<Pace> pace = Pace()) {
   constexpr std::size_t side = 16;
   for (std::size_t i = 0; from.column == 1 && i < rows; ++i) {
+    if (pace) (*pace)(columns);
     std::copy_n(from.data + i * from.row, columns, to + i * to_row);
   }
   for (std::size_t i = 0; from.column != 1 && i < rows; i += side) {
+    if (pace) (*pace)(side* columns);
     const std::size_t count = std::min(side, rows - i);
     if constexpr (std::is_same_v<S, D>) {
       dense<S>().transpose(from.data + i, from.column, columns, count, to + i * to_row, to_row);
@@ -55,7 +58,8 @@ LinearMap<T> LinearMap<T>::from(const Inputs& arrays, bool units) {
   const View weights = as_rows(arrays.at("weights"));
   expect_matrix(weights, "weights");
   LinearMap map(weights.columns(), weights.rows(), units);
-  map.set_array("weights", weights);
+  Scratch scratch;
+  map.write(values_as<T>(weights, "weights", scratch), map.inputs_, map.inputs_, true);
   if (const View& bias = arrays.find("bias")) map.set_array("bias", bias);
   return map;
 }
@@ -146,27 +150,12 @@ void LinearMap<T>::add_outer(kernels::Strided<T> x, kernels::Strided<T> d, std::
     Scratch scratch;
     const T* f = scaler.apply(x.data + first * x.row, count, scratch);
     const T* g = d.data + first * d.row;
-    if (as_units_) {
-      multiply_parallel<T>({outputs_,
-                            inputs_,
-                            count,
-                            {g, d.column, d.row},
-                            {f, x.row, x.column},
-                            w,
-                            stride,
-                            w,
-                            stride});
-    } else {
-      multiply_parallel<T>({inputs_,
-                            outputs_,
-                            count,
-                            {f, x.column, x.row},
-                            {g, d.row, d.column},
-                            w,
-                            stride,
-                            w,
-                            stride});
-    }
+    kernels::Strided<T> down{g, d.row, d.column};
+    kernels::Strided<T> across{f, x.row, x.column};
+    if (!as_units_) std::swap(down, across);
+    std::swap(down.row, down.column);
+    const auto [m, n] = as_units_ ? std::pair(outputs_, inputs_) : std::pair(inputs_, outputs_);
+    multiply_parallel<T>({m, n, count, down, across, w, stride, w, stride});
     for (std::size_t i = 0; with_bias && i < count; ++i) {
       for (std::size_t j = 0; j < outputs_; ++j) bias(j) += g[i * d.row + j * d.column];
     }
@@ -183,11 +172,12 @@ void LinearMap<T>::read(U* to, std::size_t stride, std::size_t columns) const {
 
 template <class T>
 template <class U>
-void LinearMap<T>::write(const U* from, std::size_t stride, std::size_t columns) {
+void LinearMap<T>::write(const U* from, std::size_t stride, std::size_t columns, bool fresh) {
+  const auto pace = fresh ? std::optional(Pace()) : std::nullopt;
   if (as_units_) {
-    copy_strided<U>({from, stride}, outputs_, columns, matrix.data(), matrix.stride());
+    copy_strided<U>({from, stride}, outputs_, columns, matrix.data(), matrix.stride(), pace);
   } else {
-    copy_strided<U>({from, 1, stride}, columns, outputs_, matrix.data(), matrix.stride());
+    copy_strided<U>({from, 1, stride}, columns, outputs_, matrix.data(), matrix.stride(), pace);
   }
 }
 
@@ -232,11 +222,16 @@ void LinearMap<T>::set_array(std::string_view name, const View& values) {
   }
   Scratch scratch;
   const T* from = values_as<T>(given, name, scratch);
+  if (!scaler) {
+    if (weights) return write(from, inputs_, inputs_);
+    for (std::size_t j = 0; j < outputs_; ++j) bias(j) = from[j];
+    return;
+  }
   Matrix<double> w = folded();
   const std::size_t columns = weights ? inputs_ : 1;
   copy_strided<T>({from, columns}, outputs_, columns, w.data() + (weights ? 0 : inputs_),
                   w.stride());
-  for (std::size_t j = 0; scaler && j < outputs_; ++j) {
+  for (std::size_t j = 0; j < outputs_; ++j) {
     for (std::size_t i = 0; i < inputs_; ++i) {
       w[j][inputs_] += w[j][i] * scaler.offset()[i];
       w[j][i] /= scaler.factor()[i];
@@ -257,7 +252,7 @@ void LinearMap<T>::persist(Archive& archive, std::size_t n_inputs, std::size_t n
                     "weights");
     *this = LinearMap(n_inputs, n_outputs, units);
     Scratch scratch;
-    write(values_as<T>(weights, "weights", scratch), inputs_, inputs_);
+    write(rows_as<T>(weights, "weights", 0, outputs_, scratch, false), inputs_, inputs_, true);
     const T* values = values_as<T>(biases, "bias", scratch);
     for (std::size_t j = 0; j < outputs_; ++j) bias(j) = values[j];
   } else {
@@ -273,8 +268,8 @@ template class LinearMap<double>;
 template void LinearMap<float>::read(double*, std::size_t, std::size_t) const;
 template void LinearMap<float>::read(float*, std::size_t, std::size_t) const;
 template void LinearMap<double>::read(double*, std::size_t, std::size_t) const;
-template void LinearMap<float>::write(const double*, std::size_t, std::size_t);
-template void LinearMap<float>::write(const float*, std::size_t, std::size_t);
-template void LinearMap<double>::write(const double*, std::size_t, std::size_t);
+template void LinearMap<float>::write(const double*, std::size_t, std::size_t, bool);
+template void LinearMap<float>::write(const float*, std::size_t, std::size_t, bool);
+template void LinearMap<double>::write(const double*, std::size_t, std::size_t, bool);
 
 }  // namespace widrow::detail

@@ -42,8 +42,9 @@ class LinearMap {
   /// Copy the first `columns` of [W, bias] from and to rows that lie `stride` apart.
   template <class U>
   void read(U* to, std::size_t stride, std::size_t columns) const;
+  /// Only writing to a `fresh` map, which no model holds yet, can be interrupted.
   template <class U>
-  void write(const U* from, std::size_t stride, std::size_t columns);
+  void write(const U* from, std::size_t stride, std::size_t columns, bool fresh = false);
 
   /// "weights" (outputs, inputs) or "bias" (outputs), in the caller's units: the scaler is
   /// folded in.

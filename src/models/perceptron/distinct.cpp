@@ -6,7 +6,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "support/polled.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -46,7 +46,7 @@ std::span<std::uint32_t> distinct_examples(Examples<T>& data, Scratch& scratch) 
                     }
                   });
   const auto for_rows = [&](const auto& body) {
-    for_polled(data.rows, 4, [&](std::size_t row) {
+    paced(data.rows, 4, [&](std::size_t row) {
       if (weight(row) > 0) body(static_cast<std::uint32_t>(row), std::uint64_t{keys[row]} >> shift);
     });
   };
@@ -83,10 +83,10 @@ std::span<std::uint32_t> distinct_examples(Examples<T>& data, Scratch& scratch) 
       totals[count - 1] += weight(sorted[at].row);
     }
   }
-  const double mean = sum_polled(totals, count) / static_cast<double>(count);
+  const double mean = paced_sum(totals, count) / static_cast<double>(count);
   T* weights = scratch.take<T>(data.rows);
-  for_polled(data.rows, 1, [&](std::size_t row) { weights[row] = 0; });
-  for_polled(count, 1, [&](std::size_t i) { weights[rows[i]] = static_cast<T>(totals[i] / mean); });
+  paced(data.rows, 1, [&](std::size_t row) { weights[row] = 0; });
+  paced(count, 1, [&](std::size_t i) { weights[rows[i]] = static_cast<T>(totals[i] / mean); });
   data.weights = weights;
   return {rows, count};
 }

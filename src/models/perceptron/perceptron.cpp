@@ -47,7 +47,7 @@ std::optional<Coding> target_coding(const Examples<T>& data, std::optional<Codin
   const Coding coding = known.value_or(*first_off == -1 ? Coding::bipolar : Coding::binary);
   const auto off = static_cast<T>(off_value(coding));
   const T* bad = end;
-  for_polled(end - first_off, 1, [&](std::size_t i) {
+  paced(end - first_off, 1, [&](std::size_t i) {
     if ((first_off[i] != 1) & (first_off[i] != off)) bad = std::min(bad, first_off + i);
   });
   if (bad == end) return coding;
@@ -170,7 +170,7 @@ class PerceptronImpl : public OneLayer<T> {
   static std::span<std::uint32_t> weighty_rows(const Examples<T>& data, Scratch& scratch) {
     auto* rows = scratch.take<std::uint32_t>(data.rows);
     std::size_t count = 0;
-    for_polled(data.rows, 1, [&](std::size_t row) {
+    paced(data.rows, 1, [&](std::size_t row) {
       if (data.weights == nullptr || data.weights[row] > 0)
         rows[count++] = static_cast<std::uint32_t>(row);
     });
@@ -229,12 +229,11 @@ class PerceptronImpl : public OneLayer<T> {
   Epoch epoch(const Call& call) {
     Matrix<T>& latest = variant() == plain ? map_.matrix : latest_;
     const std::size_t size = latest.size();
-    copy_polled(latest.data(), size, call.weights);
+    paced_copy(latest.data(), size, call.weights);
     if (call.delays != nullptr) std::fill_n(call.delays, size, T(0));
     Stream stream = stream_;
     next_order(call.order, options_.shuffle, stream);
-    for_polled(call.order.size(), 1,
-               [&](std::size_t t) { call.order[t] = call.rows[call.order[t]]; });
+    paced(call.order.size(), 1, [&](std::size_t t) { call.order[t] = call.rows[call.order[t]]; });
 
     const double rate = rate_at(options_.learning_rate, this->report.epochs, 1);
     const double error = pass(call, call.weights, call.order, rate, options_.margin);

@@ -42,7 +42,7 @@ double squared_errors(const Network<T>* net, const Examples<T>& data) {
   T* y = net != nullptr ? scratch.take<T>(data.rows * data.outputs) : nullptr;
   if (net != nullptr) net->predict_all(data.x, y, data.rows);
   double sum = 0;
-  for_polled(data.rows * data.outputs, 1, [&](std::size_t i) {
+  paced(data.rows * data.outputs, 1, [&](std::size_t i) {
     const double error = (y != nullptr ? y[i] : 0) - data.y[i];
     sum += error * error * (data.weights != nullptr ? data.weights[i / data.outputs] : 1);
   });

@@ -54,7 +54,7 @@ struct Box {
   template <class T>
   void include(const T* x, std::size_t rows, const T* weights = nullptr) {
     const std::size_t n = low.size();
-    for_polled(rows, n, [&](std::size_t i) {
+    paced(rows, n, [&](std::size_t i) {
       if (weights != nullptr && weights[i] == 0) return;
       for (std::size_t j = 0; j < n; ++j) {
         low[j] = std::min<double>(low[j], x[i * n + j]);
@@ -123,7 +123,7 @@ Points subset(const Points& all, std::span<const std::uint32_t> chosen) {
   part.y = gather(all.y.data(), all.y.columns(), chosen);
   part.epsilon = all.epsilon;
   reserve(part, chosen.size());
-  for_polled(chosen.size(), 8, [&](std::size_t k) {
+  paced(chosen.size(), 8, [&](std::size_t k) {
     part.weights.push_back(all.weights[chosen[k]]);
     part.slack.push_back(all.slack[chosen[k]]);
     part.row.push_back(all.row[chosen[k]]);
@@ -134,7 +134,7 @@ Points subset(const Points& all, std::span<const std::uint32_t> chosen) {
 /// 0, 1, ..., count - 1
 Buffer<std::uint32_t> numbers(std::size_t count) {
   Buffer<std::uint32_t> all = cleared<std::uint32_t>(count);
-  for_polled(count, 1, [&](std::size_t i) { all[i] = static_cast<std::uint32_t>(i); });
+  paced(count, 1, [&](std::size_t i) { all[i] = static_cast<std::uint32_t>(i); });
   return all;
 }
 
@@ -144,7 +144,7 @@ Points Points::sample(std::size_t count) const {
   Buffer<std::uint32_t> order = numbers(size());
   count = std::min(count, size());
   Stream stream(0, 0);
-  for_polled(count, 8, [&](std::size_t i) {
+  paced(count, 8, [&](std::size_t i) {
     std::swap(order[i], order[i + stream.below(static_cast<std::uint32_t>(size() - i))]);
   });
   return subset(*this, {order.data(), count});
@@ -205,7 +205,7 @@ Points distinct_points(const Examples<T>& data, const InputMap<T>& map,
   reserve(points, data.rows);
   Buffer<double>& precision = points.slack;  // its inverse, until the end
   RowSet seen(points.z);
-  for_polled(data.rows, data.inputs + data.outputs + 16, [&](std::size_t i) {
+  paced(data.rows, data.inputs + data.outputs + 16, [&](std::size_t i) {
     const double weight = data.weights != nullptr ? data.weights[i] : 1;
     if (weight == 0) return;
     const auto next = static_cast<std::uint32_t>(points.row.size());
@@ -224,7 +224,7 @@ Points distinct_points(const Examples<T>& data, const InputMap<T>& map,
       points.y[at][j] += own / precision[at] * (data.y[i * data.outputs + j] - points.y[at][j]);
     }
   });
-  for_polled(precision.size(), 1, [&](std::size_t i) { points.slack[i] = 1 / precision[i]; });
+  paced(precision.size(), 1, [&](std::size_t i) { points.slack[i] = 1 / precision[i]; });
   if (points.row.size() == data.rows) return points;
   return subset(points, numbers(points.row.size()));
 }

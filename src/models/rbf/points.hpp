@@ -3,7 +3,7 @@
 
 #include "models/common/supervised.hpp"
 #include "models/rbf/network.hpp"
-#include "support/polled.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail::rbf {
 
@@ -49,8 +49,8 @@ double extent_of(const Matrix<double>& z);
 template <class T>
 Matrix<T> gather(const T* values, std::size_t columns, std::span<const std::uint32_t> rows) {
   Matrix<T> chosen(rows.size(), columns);
-  for_polled(rows.size(), columns + 8,
-             [&](std::size_t i) { std::copy_n(values + rows[i] * columns, columns, chosen[i]); });
+  paced(rows.size(), columns + 8,
+        [&](std::size_t i) { std::copy_n(values + rows[i] * columns, columns, chosen[i]); });
   return chosen;
 }
 

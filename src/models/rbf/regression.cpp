@@ -30,10 +30,10 @@ class Regression : public System {
         outputs_(points.y.columns()),
         roots_(roots_of(points.weights)),
         means_(outputs_),
-        total_(sum_polled(points.weights.data(), points.size())),
+        total_(paced_sum(points.weights.data(), points.size())),
         accurate_(accurate) {
     // The constant term takes the targets' means, which would cost the rest their digits.
-    for_polled(monomials.size() > 0 ? points.size() : 0, outputs_, [&](std::size_t i) {
+    paced(monomials.size() > 0 ? points.size() : 0, outputs_, [&](std::size_t i) {
       for (std::size_t j = 0; j < outputs_; ++j) {
         means_[j] += points.weights[i] / total_ * points.y[i][j];
       }
@@ -182,7 +182,7 @@ class Regression : public System {
       read(first, count, out, stride, tail_scale);
     };
     bool even = true;
-    for_polled(roots_.size(), 1, [&](std::size_t i) { even = even && roots_[i] == 1; });
+    paced(roots_.size(), 1, [&](std::size_t i) { even = even && roots_[i] == 1; });
     const Solution solution = least_squares({.rows = points_->size(),
                                              .inputs = unknowns_,
                                              .outputs = outputs_,

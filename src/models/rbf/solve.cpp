@@ -18,7 +18,7 @@ template <class Weight, class Square>
 double mean_of(std::size_t rows, std::size_t outputs, const Weight* weights, const Square& square) {
   double sum = 0;
   double total = 0;
-  for_polled(rows, outputs, [&](std::size_t i) {
+  paced(rows, outputs, [&](std::size_t i) {
     const double weight = weights != nullptr ? weights[i] : 1;
     for (std::size_t j = 0; weight > 0 && j < outputs; ++j) sum += weight * square(i, j);
     total += weight;

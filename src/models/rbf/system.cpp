@@ -32,7 +32,7 @@ TailBasis::TailBasis(const Points& points, const Monomials& monomials, const dou
   vectors_ = Matrix<double>::aligned(terms, n);
   recipes_ = Matrix<double>(terms, terms);
   Buffer<double> values(terms);
-  for_polled(n, terms, [&](std::size_t i) {
+  paced(n, terms, [&](std::size_t i) {
     monomials.values(points.z[i], 1, values.data(), 0);
     for (std::size_t t = 0; t < terms; ++t) vectors_[t][i] = values[t] * scale[i];
   });
@@ -44,14 +44,14 @@ TailBasis::TailBasis(const Points& points, const Monomials& monomials, const dou
     double* recipe = recipes_[t];
     recipe[t] = 1;
     const double before = std::sqrt(d.dot(vector, vector, n));
-    for_polled(2 * rank_, n, [&](std::size_t step) {
+    paced(2 * rank_, n, [&](std::size_t step) {
       const double overlap = d.dot(vector, vectors_[step % rank_], n);
       d.add_scaled(vector, -overlap, vectors_[step % rank_], n);
       d.add_scaled(recipe, -overlap, recipes_[step % rank_], terms);
     });
     const double length = std::sqrt(d.dot(vector, vector, n));
     if (!(length > std::max(1e-11, 16 * points.epsilon) * before)) continue;
-    for_polled(n, 1, [&](std::size_t i) { vectors_[rank_][i] = vector[i] / length; });
+    paced(n, 1, [&](std::size_t i) { vectors_[rank_][i] = vector[i] / length; });
     for (std::size_t k = 0; k < terms; ++k) recipes_[rank_][k] = recipe[k] / length;
     ++rank_;
   }
@@ -59,7 +59,7 @@ TailBasis::TailBasis(const Points& points, const Monomials& monomials, const dou
 
 void TailBasis::remove_from(double* row, double* coordinates) const {
   const std::size_t n = vectors_.columns();
-  for_polled(rank_, n, [&](std::size_t k) {
+  paced(rank_, n, [&](std::size_t k) {
     coordinates[k] = dense<double>().dot(row, vectors_[k], n);
     dense<double>().add_scaled(row, -coordinates[k], vectors_[k], n);
   });
@@ -67,8 +67,8 @@ void TailBasis::remove_from(double* row, double* coordinates) const {
 
 Matrix<double> TailBasis::remove_from(Matrix<double>& rows) const {
   Matrix<double> coordinates(rows.rows(), rank_);
-  for_polled(rows.rows(), rank_ * rows.columns(),
-             [&](std::size_t j) { remove_from(rows[j], coordinates[j]); });
+  paced(rows.rows(), rank_ * rows.columns(),
+        [&](std::size_t j) { remove_from(rows[j], coordinates[j]); });
   return coordinates;
 }
 
@@ -87,7 +87,7 @@ Matrix<double> TailBasis::tail(const Matrix<double>& coordinates) const {
 
 Matrix<double> scaled_targets(const Points& points, const double* scale) {
   Matrix<double> targets(points.y.columns(), points.size());
-  for_polled(points.size(), targets.rows(), [&](std::size_t i) {
+  paced(points.size(), targets.rows(), [&](std::size_t i) {
     for (std::size_t j = 0; j < targets.rows(); ++j) targets[j][i] = points.y[i][j] * scale[i];
   });
   return targets;
@@ -95,7 +95,7 @@ Matrix<double> scaled_targets(const Points& points, const double* scale) {
 
 Buffer<double> roots_of(const Buffer<double>& weights) {
   Buffer<double> roots = cleared<double>(weights.size());
-  for_polled(roots.size(), 1, [&](std::size_t i) { roots[i] = std::sqrt(weights[i]); });
+  paced(roots.size(), 1, [&](std::size_t i) { roots[i] = std::sqrt(weights[i]); });
   return roots;
 }
 
