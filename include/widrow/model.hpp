@@ -45,7 +45,8 @@ class WIDROW_API Model {
   [[nodiscard]] std::string notes() const;
   void set_notes(std::string_view notes);
 
-  /// Starts afresh. The model computes in float32 if "X" is float32, otherwise in float64.
+  /// Starts afresh. The model computes in float32 if "X" is float32 and that resolves the targets,
+  /// otherwise in float64.
   void fit(const Inputs& data, const Hooks& hooks = {});
   /// Goes on for exactly `epochs`, or with std::nullopt until `tol` or a further `max_epochs`.
   void partial_fit(const Inputs& data, std::optional<std::size_t> epochs = 1,
