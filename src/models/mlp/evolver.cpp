@@ -60,7 +60,7 @@ double Evolver<T>::epoch() {
   decay_ = net_->decay();
   for (std::size_t k = 0; k < net_->options.n_mutants && !places_.empty(); ++k) {
     if (k > 0) poll();
-    copy_in_pieces(w, size, mutant_);
+    paced_copy(w, size, mutant_);
     kernels::use<kernels::Optimizers<T>>().mutate(mutations_, 1, places_.data(), places_.size(),
                                                   mutant_, 1, poll);
     if (selection_.offer(whole_.at(mutant_))) std::swap(mutant_, best_);

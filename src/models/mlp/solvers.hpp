@@ -4,31 +4,14 @@
 
 #include "kernels/optimizers.hpp"
 #include "models/mlp/mlp.hpp"
-#include "support/threads.hpp"
+#include "support/pace.hpp"
 
 namespace widrow::detail {
-
-/// `body(begin, end)` over [0, n), with polls between pieces: a pass over a very large array, or
-/// the first touch of its memory, takes longer than Ctrl-C may wait.
-template <class Body>
-void in_pieces(std::size_t n, const Body& body, std::size_t piece = std::size_t{1} << 20) {
-  for (std::size_t begin = 0; begin < n; begin += piece) {
-    if (begin > 0) poll();
-    body(begin, std::min(n, begin + piece));
-  }
-}
-
-template <class T>
-void copy_in_pieces(const T* from, std::size_t n, T* to) {
-  in_pieces(n, [=](std::size_t begin, std::size_t end) {
-    std::copy(from + begin, from + end, to + begin);
-  });
-}
 
 template <class T>
 T* zeros(Scratch& scratch, std::size_t n) {
   T* values = scratch.take<T>(n);
-  in_pieces(n, [=](std::size_t begin, std::size_t end) {
+  paced_ranges(n, [=](std::size_t begin, std::size_t end) {
     std::fill(values + begin, values + end, T{0});
   });
   return values;
@@ -121,11 +104,14 @@ class Rprop {
 
   double epoch() {
     const double error = whole_.descend(net_->parameters(), descent_).error;
-    in_pieces(net_->layout.size(), [&](std::size_t at, std::size_t end) {
-      kernels::use<kernels::Optimizers<T>>().rprop(net_->parameters() + at, net_->state(0) + at,
-                                                   net_->state(1) + at, descent_ + at, end - at,
-                                                   static_cast<T>(net_->rate()));
-    });
+    paced_ranges(
+        net_->layout.size(),
+        [&](std::size_t at, std::size_t end) {
+          kernels::use<kernels::Optimizers<T>>().rprop(net_->parameters() + at, net_->state(0) + at,
+                                                       net_->state(1) + at, descent_ + at, end - at,
+                                                       static_cast<T>(net_->rate()));
+        },
+        std::size_t{1} << 20);
     return error;
   }
 

@@ -55,10 +55,10 @@ double Stepper<T>::epoch() {
   // A step on the whole set does not depend on the order.
   next_order(order_, net_->options.shuffle && batch_size_ < order_.size(), net_->order_stream);
   // The training rows ascend, so they are 0, 1, 2, ... unless the last says otherwise.
-  in_pieces(rows_.order.back() < order_.size() ? 0 : order_.size(),
-            [&](std::size_t begin, std::size_t end) {
-              for (std::size_t i = begin; i < end; ++i) order_[i] = rows_.order[order_[i]];
-            });
+  paced_ranges(rows_.order.back() < order_.size() ? 0 : order_.size(),
+               [&](std::size_t begin, std::size_t end) {
+                 for (std::size_t i = begin; i < end; ++i) order_[i] = rows_.order[order_[i]];
+               });
   const Rows<T> shuffled{rows_.lesson, order_};
   const double rate = net_->rate();
   const double decay = net_->decay();

@@ -17,7 +17,7 @@ std::size_t held_out(const MLPOptions& options, std::size_t rows) {
 
 std::span<std::uint32_t> all_rows(std::size_t count, Scratch& scratch) {
   const std::span order(scratch.take<std::uint32_t>(count), count);
-  in_pieces(count, [=](std::size_t begin, std::size_t end) {
+  paced_ranges(count, [=](std::size_t begin, std::size_t end) {
     std::iota(order.begin() + begin, order.begin() + end, static_cast<std::uint32_t>(begin));
   });
   return order;
@@ -30,19 +30,19 @@ template <class T>
 std::size_t hold_out(const Mlp<T>& net, const T* weights, std::span<std::uint32_t>& order) {
   Buffer<std::uint8_t> left(order.size());
   std::size_t weighty = 0;
-  in_pieces(left.size(), [&](std::size_t begin, std::size_t end) {
+  paced_ranges(left.size(), [&](std::size_t begin, std::size_t end) {
     for (std::size_t row = begin; row < end; ++row)
       weighty += left[row] = weights == nullptr || weights[row] > 0 ? 1 : 0;
   });
   const std::size_t held = std::min(held_out(net.options, weighty), weighty - 1);
   Stream(net.report.seed, split_stream).permutation(order);
   std::size_t count = 0;
-  in_pieces(left.size(), [&](std::size_t begin, std::size_t end) {
+  paced_ranges(left.size(), [&](std::size_t begin, std::size_t end) {
     for (std::size_t i = begin; i < end && count < held; ++i) {
       if (std::exchange(left[order[i]], 0) != 0) order[count++] = order[i];
     }
   });
-  in_pieces(left.size(), [&](std::size_t begin, std::size_t end) {
+  paced_ranges(left.size(), [&](std::size_t begin, std::size_t end) {
     for (std::size_t row = begin; row < end; ++row) {
       if (left[row] != 0) order[count++] = static_cast<std::uint32_t>(row);
     }
@@ -73,7 +73,7 @@ class BestWeights {
       return;
     }
     Buffer<T> copy = cleared<T>(net.layout.size());
-    copy_in_pieces(net.parameters(), copy.size(), copy.data());
+    paced_copy(net.parameters(), copy.size(), copy.data());
     net.latest = std::move(copy);
   }
   ~BestWeights() { exchange(); }
@@ -123,7 +123,7 @@ void run(Mlp<T>& net, const Material<T>& material, const Rows<T>& training,
       if (const auto error = method.safe_epoch(Material<T>::runaway))
         return {*error, rate, best.observe()};
     }
-    copy_in_pieces(net.values.data(), guarded, good);
+    paced_copy(net.values.data(), guarded, good);
     const std::size_t steps = net.steps;
     const auto sound = [&] { return dense<T>().all_finite(net.values.data(), guarded); };
     const auto undo = [&] {

@@ -185,7 +185,7 @@ class Crowd {
     const auto shuffle = [&](std::size_t first, std::size_t end) {
       kernels_->shuffle(streams_.state, first, end, indices_);
     };
-    if (indices_ != nullptr) in_pieces(examples_.rows, shuffle, 32768);
+    if (indices_ != nullptr) paced_ranges(examples_.rows, shuffle, 32768);
     std::array<double, most> losses{};
     over_rows(batch_size_, [&](std::size_t first, std::size_t rows) {
       kernels_->learn(crowd_, parameters_, guarded_ > size_ ? parameters_ + size_ : nullptr,
