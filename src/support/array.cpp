@@ -6,6 +6,7 @@
 #include "support/convert.hpp"
 #include "support/errors.hpp"
 #include "support/matrix.hpp"
+#include "support/pace.hpp"
 
 namespace widrow {
 namespace detail {
@@ -134,12 +135,10 @@ Array::Array(const View& view) {
     auto* out = static_cast<S*>(data());
     if (size() <= between_polls) return detail::copy_as<S>(view, out);
     const std::size_t each = size() / view.rows();
-    const std::size_t step = 1 + between_polls / each;
-    for (std::size_t i = 0; i < view.rows(); i += step) {
-      detail::poll();
-      detail::copy_as<S>(detail::slice_rows(view, i, std::min(step, view.rows() - i)),
-                         out + i * each);
-    }
+    const auto copy = [&](std::size_t first, std::size_t end) {
+      detail::copy_as<S>(detail::slice_rows(view, first, end - first), out + first * each);
+    };
+    detail::paced_ranges(view.rows(), copy, 1 + between_polls / each);
   });
 }
 
