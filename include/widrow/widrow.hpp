@@ -7,6 +7,7 @@
 #include <widrow/files.hpp>
 #include <widrow/graded_memories.hpp>
 #include <widrow/hopfield.hpp>
+#include <widrow/log_partition.hpp>
 #include <widrow/mlp.hpp>
 #include <widrow/model.hpp>
 #include <widrow/perceptron.hpp>

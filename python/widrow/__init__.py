@@ -9,7 +9,7 @@ from ._errors import ConvergenceWarning, DivergenceError, NotFittedError
 from ._model import Model, load
 from ._recall import Recall, Trace
 from ._report import Progress, Report
-from ._runs import Reads, Samples, Solution
+from ._runs import LogPartition, Reads, Samples, Solution
 from .associator import AutoAssociator, LinearAssociator
 from .boltzmann import BoltzmannMachine
 from .graded_memories import BrainStateInABox, ModernHopfield
@@ -44,6 +44,7 @@ __all__ = [
     "DivergenceError",
     "Hopfield",
     "LinearAssociator",
+    "LogPartition",
     "MLPClassifier",
     "MLPRegressor",
     "Model",

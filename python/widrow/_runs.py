@@ -98,3 +98,18 @@ class Samples:
             f"Samples({samples} from each of {chains} chains{ladder}, "
             f"{self.final_states.shape[-1]} units, seed={self.seed})"
         )
+
+
+@dataclass(frozen=True)
+class LogPartition:
+    """ln Z, where Z is the sum of exp(-E / T) over all states. The free energy is -T ln Z.
+
+    Attributes
+    ----------
+    value : float
+    error : float
+        The standard error of ``value``; 0 where it is exact.
+    """
+
+    value: float
+    error: float
