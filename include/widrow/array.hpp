@@ -98,6 +98,12 @@ class WIDROW_API View {
   View(const R& values, const Shape& shape) : View(std::ranges::data(values), shape) {
     expect_size(std::ranges::size(values));
   }
+  /// A sparse matrix in compressed rows, as SciPy's data, indices and indptr: row r has values[k]
+  /// in column indices[k], for k from starts[r] up to starts[r + 1]. The indices of a row may come
+  /// in any order, and the values of repeated ones add up. Throws, naming `name`, if any is
+  /// invalid.
+  static View compressed(const View& values, const View& indices, const View& starts,
+                         std::size_t columns, std::string_view name = "the sparse matrix");
 
   explicit operator bool() const { return given_; }
   [[nodiscard]] const void* data() const { return data_; }
@@ -109,6 +115,11 @@ class WIDROW_API View {
   [[nodiscard]] std::size_t columns() const { return shape_[1]; }
   /// Row-major without gaps, and aligned for its type.
   [[nodiscard]] bool contiguous() const;
+  /// Whether `compressed` made it. Only then does it have these three parts, and no strides.
+  [[nodiscard]] bool sparse() const { return starts_ != nullptr; }
+  [[nodiscard]] View values() const;
+  [[nodiscard]] View indices() const;
+  [[nodiscard]] View starts() const;
 
  private:
   static Strides row_major(DType dtype, const Shape& shape) {
@@ -124,7 +135,11 @@ class WIDROW_API View {
   const void* data_ = nullptr;
   Shape shape_;
   Strides strides_{};
+  const void* indices_ = nullptr;
+  const void* starts_ = nullptr;
   DType dtype_ = DType::f64;
+  DType index_type_ = DType::i32;
+  DType start_type_ = DType::i32;
   bool given_ = false;
 };
 

@@ -3,6 +3,7 @@
 The core does the rest: layouts, integer types, finiteness and shapes.
 """
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -127,6 +128,17 @@ def as_array(values: object, name: str) -> Array:
         _expect_told_apart(objects, numbers, name)
         return numbers
     raise TypeError(f"{name} holds {array.dtype}, not real numbers")
+
+
+def compressed_rows(matrix: Any, name: str) -> tuple[Array, Array, Array, int]:
+    """The values, indices and indptr of one of SciPy's sparse matrices, and its width."""
+    if matrix.format in ("csc", "bsr"):  # SciPy would follow a bad index out of its arrays
+        matrix = copy.copy(matrix)
+        matrix.check_format(full_check=True)
+    rows = matrix.tocsr()
+    parts = (as_array(part, name) for part in (rows.data, rows.indices, rows.indptr))
+    data, indices, indptr = (np.require(part, requirements=["C", "A"]) for part in parts)
+    return data, indices, indptr, rows.shape[1]
 
 
 def as_finite(values: object, name: str) -> Array:

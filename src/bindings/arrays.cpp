@@ -46,7 +46,15 @@ std::optional<View> try_view(py::handle object) {
 View view_of(py::handle object, py::handle name, py::object& owner) {
   owner = py::reinterpret_borrow<py::object>(object);
   if (const auto view = try_view(owner)) return *view;
-  owner = py::module_::import("widrow._arrays").attr("as_array")(object, name);
+  const py::module_ arrays = py::module_::import("widrow._arrays");
+  if (py::hasattr(object, "tocsr") && py::len(object.attr("shape")) == 2) {
+    const py::tuple parts = arrays.attr("compressed_rows")(object, name);
+    owner = parts;
+    const auto part = [&](int k) { return try_view(parts[k]).value_or(View()); };
+    return View::compressed(part(0), part(1), part(2), parts[3].cast<std::size_t>(),
+                            name.cast<std::string>());
+  }
+  owner = arrays.attr("as_array")(object, name);
   return try_view(owner).value();  // NOLINT(bugprone-unchecked-optional-access)
 }
 

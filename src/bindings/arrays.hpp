@@ -13,7 +13,7 @@ namespace py = pybind11;
 
 /// Empty unless `object` is a plain ndarray of a native type that the core reads.
 std::optional<View> try_view(py::handle object);
-/// Anything else goes through widrow._arrays.as_array first; `owner` keeps the result alive.
+/// Anything else, sparse or not, goes through widrow._arrays first; `owner` keeps the result alive.
 View view_of(py::handle object, py::handle name, py::object& owner);
 
 py::array empty_array(DType dtype, const Shape& shape);

@@ -51,6 +51,7 @@ bool copy_transposed(const View& view, T* out) {
 
 template <class S, class T>
 void copy_as(const View& view, T* out) {
+  if (view.sparse()) refuse("this array is sparse, and must be dense here");
   const Shape& shape = view.shape();
   const std::size_t size = shape.size();
   if (size == 0) return;
@@ -113,7 +114,7 @@ void Shape::refuse_rank() { refuse("arrays can have at most ", max_rank, " dimen
 
 bool View::contiguous() const {
   std::size_t step = size_of(dtype_);
-  if ((reinterpret_cast<std::uintptr_t>(data_) & (step - 1)) != 0) return false;
+  if (sparse() || (reinterpret_cast<std::uintptr_t>(data_) & (step - 1)) != 0) return false;
   for (std::size_t axis = rank(); axis-- > 0; step *= shape_[axis]) {
     if (shape_[axis] > 1 && strides_[axis] != static_cast<std::ptrdiff_t>(step)) return false;
   }

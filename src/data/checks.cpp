@@ -8,6 +8,7 @@
 
 #include "data/convert.hpp"
 #include "data/precision.hpp"
+#include "data/sparse.hpp"
 #include "linalg/matrix.hpp"
 #include "platform/errors.hpp"
 #include "platform/pace.hpp"
@@ -142,6 +143,13 @@ void expect_told_apart(const View& view, std::string_view name, std::size_t firs
 template <class T>
 const T* read_rows(const View& view, std::string_view name, std::size_t first, std::size_t count,
                    T* copy, bool checked) {
+  if (view.sparse()) {
+    Scratch scratch;
+    const WeightedRows<T> table{nullptr, count, view.columns(), nullptr,
+                                sparse_rows<T>(view, name, first, count, scratch)};
+    for (std::size_t row = 0; row < count; ++row) table.copy(row, copy + row * table.columns);
+    return copy;
+  }
   if (copy != nullptr) {
     with_type(view.dtype(), [&]<class S>(std::type_identity<S>) {
       expect_told_apart<T, S>(view, name, first, count);

@@ -23,6 +23,7 @@ std::string position(const View& view, std::string_view name, std::size_t index)
 
 /// Rows [first, first + count) as finite, row-major T: the caller's own memory if that is what
 /// it holds, otherwise a copy in `scratch`. With `checked` false, finiteness is not looked at.
+/// Sparse rows are written out in full.
 template <class T>
 const T* rows_as(const View& view, std::string_view name, std::size_t first, std::size_t count,
                  Scratch& scratch, bool checked = true);

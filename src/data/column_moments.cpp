@@ -10,13 +10,24 @@ template <class T, class Term>
 void column_means(const WeightedRows<T>& table, double* means, const Term& term) {
   std::fill_n(means, table.columns, 0.0);
   double total = 0;
-  paced(table.rows, table.columns, [&](std::size_t i) {
+  Buffer<double> filled(table.sparse ? table.columns
+                                     : 0);  // the weight of the values that are not 0
+  paced(table.rows, table.width(), [&](std::size_t i) {
     const double weight = table.weight(i);
     if (weight == 0) return;
     total += weight;
+    if (table.sparse) {
+      return table.for_nonzeros(i, [&](std::size_t j, T value) {
+        means[j] += weight * term(value, j);
+        filled[j] += weight;
+      });
+    }
     const T* x = table[i];
     for (std::size_t j = 0; j < table.columns; ++j) means[j] += weight * term(x[j], j);
   });
+  for (std::size_t j = 0; j < filled.size(); ++j) {
+    if (filled[j] < total) means[j] += (total - filled[j]) * term(0, j);
+  }
   for (std::size_t j = 0; j < table.columns; ++j) means[j] /= total;
 }
 
@@ -39,7 +50,8 @@ ColumnMoments::ColumnMoments(const WeightedRows<T>& table, bool center)
     : means_(table.columns), variances_(table.columns) {
   std::size_t first = 0;
   while (table.weight(first) == 0) ++first;
-  const T* x = table[first];
+  Buffer<T> room(table.sparse ? table.columns : 0);
+  const T* x = table.whole(first, room.data());
   if (center) {
     // Summing differences from one row keeps the mean of a constant column exact.
     column_means(table, means_.data(), [=](double value, std::size_t j) { return value - x[j]; });

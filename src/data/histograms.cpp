@@ -12,7 +12,6 @@ namespace {
 constexpr std::size_t sample_rows = 1024;
 /// A batch's bins hold at most one part in so many of the weight, unless it has a single value.
 constexpr std::size_t fine_parts = 64;
-constexpr std::size_t kept_bins = 16;
 /// The share of a normal distribution that lies within one deviation.
 constexpr double within_a_spread = 0.6827;
 /// The map bends so many spreads from the median, which leaves normal data straight but for 6
@@ -89,17 +88,48 @@ void for_columns(std::size_t columns, std::size_t bins_each, const Body& body) {
 }  // namespace
 
 template <class T>
+Histograms<T>::Histograms(std::size_t n, FunctionRef<std::size_t(std::size_t)> bins)
+    : starts_(n + 1) {
+  for (std::size_t j = 0; j < n; ++j) starts_[j + 1] = starts_[j] + bins(j);
+  means_ = cleared<T>(starts_[n]);
+  shares_ = cleared<float>(starts_[n]);
+}
+
+template <class T>
 Histograms<T>::Histograms(const WeightedRows<T>& table, std::span<const std::uint32_t> order) {
   const Buffer<Draw> sample = sample_of(table, order);
-  // Any two neighbours hold more than a part between them.
-  *this = Histograms(table.columns, std::min(sample.size(), 2 * fine_parts));
-  for_columns<Bins>(table.columns, sample.size(), [&](std::size_t j, Bins& bins) {
-    Bin zeros{0, 0};  // sparse data need little sorting
-    for (const auto [row, share] : sample) {
-      table[row][j] == 0 ? void(zeros.share += share) : bins.push_back({table[row][j], share});
+  // A sparse sample is dealt out to its columns first.
+  Buffer<std::size_t> ends(table.sparse ? table.columns + 1 : 0);
+  Bins dealt;
+  double total = 0;
+  if (table.sparse) {
+    for (const Draw& draw : sample)
+      table.for_nonzeros(draw.row, [&](std::size_t j, T /*value*/) { ++ends[j]; });
+    std::partial_sum(ends.begin(), ends.end(), ends.begin());
+    dealt.resize(ends.back());
+    for (auto draw = sample.rbegin(); draw != sample.rend(); total += draw++->share) {
+      table.for_nonzeros(draw->row,
+                         [&](std::size_t j, T value) { dealt[--ends[j]] = {value, draw->share}; });
+    }
+  }
+  // Any two neighbours hold more than a part between them, and rare values lie on two sides.
+  *this = Histograms(table.columns, [&](std::size_t j) {
+    return std::min(table.sparse ? ends[j + 1] - ends[j] + 3 : sample.size(), 2 * fine_parts);
+  });
+  const std::size_t each = table.sparse ? 1 + dealt.size() / table.columns : sample.size();
+  for_columns<Bins>(table.columns, each, [&](std::size_t j, Bins& bins) {
+    Bin zeros{0, 0};  // they need no sorting
+    if (table.sparse) {
+      bins.assign(dealt.begin() + ends[j], dealt.begin() + ends[j + 1]);
+      zeros.share = bins.size() < sample.size() ? total : 0;
+      for (const Bin& bin : bins) zeros.share -= bin.share;
+    } else {
+      for (const auto [row, share] : sample) {
+        table[row][j] == 0 ? void(zeros.share += share) : bins.push_back({table[row][j], share});
+      }
     }
     if (zeros.share > 0) bins.push_back(zeros);
-    std::ranges::stable_sort(bins, {}, &Bin::mean);
+    if (bins.size() > 1) std::ranges::stable_sort(bins, {}, &Bin::mean);
     merge_runs(bins, [](Bin a, Bin b) { return a.mean == b.mean; });
     merge_runs(bins, [](Bin a, Bin b) { return (a.share + b.share) * fine_parts < 1 + slack; });
     write(j, bins);
@@ -117,47 +147,59 @@ void Histograms<T>::find_rare_values(const WeightedRows<T>& table) {
   };
   Buffer<Search> searches;
   for (std::size_t j = 0; j < table.columns; ++j) {
-    if (shares_[j][1] == 0) searches.push_back({j, means_[j][0]});
+    if (shares_[starts_[j] + 1] == 0) searches.push_back({j, means_[starts_[j]]});
   }
+  // In sparse rows, a search for what is not 0 waits for the values that come to its column.
+  const auto seeks_zeros = [&](const Search& search) { return !table.sparse || search.usual != 0; };
+  const auto waiting = std::stable_partition(searches.begin(), searches.end(), seeks_zeros);
+  Buffer<Search*> of_column(table.sparse ? table.columns : 0);
+  for (auto search = waiting; search != searches.end(); ++search)
+    of_column[search->column] = &*search;
   double total = 0;
-  paced(searches.empty() ? 0 : table.rows, searches.size(), [&](std::size_t row) {
+  paced(searches.empty() ? 0 : table.rows, table.width(), [&](std::size_t row) {
     const double weight = table.weight(row);
     if (weight == 0) return;
     total += weight;
-    for (Search& search : searches) {
-      const T x = table[row][search.column];
+    const auto note = [&](Search& search, T x) {
       if (x != search.usual) search.sides[x < search.usual ? 0 : 1].absorb({x, weight});
-    }
+    };
+    for (auto search = searches.begin(); search != waiting; ++search)
+      note(*search, table.at(row, search->column));
+    if (!table.sparse) return;
+    table.for_nonzeros(row, [&](std::size_t j, T x) {
+      if (of_column[j] != nullptr) note(*of_column[j], x);
+    });
   });
+  Bins bins;
   for (const auto& [column, usual, sides] : searches) {
     const auto [below, above] = sides;
-    write(column,
-          {{below.mean, below.share / total}, {usual, 1}, {above.mean, above.share / total}});
+    bins = {{below.mean, below.share / total}, {usual, 1}, {above.mean, above.share / total}};
+    write(column, bins);
   }
 }
 
 template <class T>
 void Histograms<T>::read(std::size_t column, double weight, Bins& bins) const {
-  for (std::size_t k = 0; k < means_.columns() && shares_[column][k] > 0; ++k) {
-    bins.push_back({means_[column][k], shares_[column][k] * weight});
+  for (std::size_t k = starts_[column]; k < starts_[column + 1] && shares_[k] > 0; ++k) {
+    bins.push_back({means_[k], shares_[k] * weight});
   }
 }
 
 template <class T>
 void Histograms<T>::write(std::size_t column, const Bins& bins) {
-  std::size_t k = 0;
+  std::size_t k = starts_[column];
   for (const Bin& bin : bins) {
     if (static_cast<float>(bin.share) == 0) continue;
-    means_[column][k] = static_cast<T>(bin.mean);
-    shares_[column][k++] = static_cast<float>(bin.share);
+    means_[k] = static_cast<T>(bin.mean);
+    shares_[k++] = static_cast<float>(bin.share);
   }
 }
 
 template <class T>
 Histograms<T> Histograms<T>::blended(const Histograms& batch, double share) const {
   if (!*this) return batch;
-  Histograms all(means_.rows(), means_.columns() + batch.means_.columns());
-  for_columns<Bins>(means_.rows(), all.means_.columns(), [&](std::size_t j, Bins& bins) {
+  Histograms all(columns(), [&](std::size_t j) { return room(j) + batch.room(j); });
+  for_columns<Bins>(columns(), all.mean_room(), [&](std::size_t j, Bins& bins) {
     read(j, 1 - share, bins);
     batch.read(j, share, bins);
     std::erase_if(bins, [](Bin bin) { return bin.share == 0; });
@@ -176,9 +218,13 @@ Histograms<T> Histograms<T>::coarsened() const {
   const auto cost = [](Bin a, Bin b) {
     return (a.share + b.share) * std::sqrt(std::sqrt(b.mean / 2 - a.mean / 2));
   };
-  Histograms few(means_.rows(), kept_bins);
-  for_columns<Bins>(means_.rows(), means_.columns(), [&](std::size_t j, Bins& bins) {
+  Histograms few(columns(), [&](std::size_t j) {
+    const float* shares = &shares_[starts_[j]];
+    return std::find(shares, shares + std::min(room(j), kept_bins), 0) - shares;
+  });
+  for_columns<Bins>(columns(), mean_room(), [&](std::size_t j, Bins& bins) {
     read(j, 1, bins);
+    if (bins.size() <= kept_bins) return few.write(j, bins);
     Buffer<double> costs(bins.size() - 1);
     for (std::size_t k = 0; k < costs.size(); ++k) costs[k] = cost(bins[k], bins[k + 1]);
     while (bins.size() > kept_bins) {
@@ -209,12 +255,12 @@ double Histograms<T>::quantile(const Bins& sorted, double share) {
 template <class T>
 Scaler<T> Histograms<T>::scaler(bool center, double least_deviation) const {
   constexpr double most = std::numeric_limits<T>::max();
-  const std::size_t columns = means_.rows();
-  const Buffer<T> zeros(columns);
-  Scaler<T> scaler{zeros, zeros, zeros, zeros, static_cast<T>(knee), Buffer<std::uint8_t>(columns)};
+  const std::size_t n = columns();
+  const Buffer<T> zeros(n);
+  Scaler<T> scaler{zeros, zeros, zeros, zeros, static_cast<T>(knee), Buffer<std::uint8_t>(n)};
   Bins bins;
   Bins distances;
-  paced(columns, 16 * means_.columns(), [&](std::size_t j) {
+  paced(n, 16 * mean_room(), [&](std::size_t j) {
     bins.clear();
     distances.clear();
     read(j, 1, bins);
@@ -251,16 +297,16 @@ Scaler<T> Histograms<T>::scaler(bool center, double least_deviation) const {
 template <class T>
 template <class Visit>
 void Histograms<T>::for_scaled_bins(const Scaler<T>& scaler, const Visit& visit) const {
-  paced(means_.rows(), means_.columns(), [&](std::size_t j) {
-    for (std::size_t k = 0; k < means_.columns() && shares_[j][k] > 0; ++k) {
-      visit(j, scaler.at(means_[j][k], j), shares_[j][k]);
+  paced(columns(), mean_room(), [&](std::size_t j) {
+    for (std::size_t k = starts_[j]; k < starts_[j + 1] && shares_[k] > 0; ++k) {
+      visit(j, scaler.at(means_[k], j), shares_[k]);
     }
   });
 }
 
 template <class T>
 Buffer<double> Histograms<T>::means(const Scaler<T>& scaler) const {
-  Buffer<double> sums(means_.rows());
+  Buffer<double> sums(columns());
   for_scaled_bins(scaler, [&](std::size_t j, double z, double share) { sums[j] += share * z; });
   return sums;
 }

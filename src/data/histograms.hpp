@@ -17,7 +17,7 @@ class Histograms {
   /// of positive weight, or is empty for the rows as they come.
   explicit Histograms(const WeightedRows<T>& table, std::span<const std::uint32_t> order = {});
 
-  explicit operator bool() const { return means_.rows() > 0; }
+  explicit operator bool() const { return !starts_.empty(); }
 
   /// Of all the data, of which `batch` makes up `share`.
   [[nodiscard]] Histograms blended(const Histograms& batch, double share) const;
@@ -36,11 +36,25 @@ class Histograms {
   void persist(Archive& archive, std::string_view name, std::size_t columns) {
     archive.nested(name, [&] {
       if (archive.loading() ? !archive.has("means") : !*this) return;
-      archive("means", means_);
-      archive("shares", shares_);
-      archive.require(means_.rows() == columns && shares_.view().shape() == means_.view().shape(),
+      if (!archive.loading()) {
+        archive.keep("means", padded_rows(means_));
+        return archive.keep("shares", padded_rows(shares_));
+      }
+      Matrix<T> means;
+      Matrix<float> shares;
+      archive("means", means);
+      archive("shares", shares);
+      archive.require(means.rows() == columns && shares.view().shape() == means.view().shape(),
                       "means");
-      for (std::size_t j = 0; j < columns; ++j) archive.require(shares_[j][0] > 0, "shares");
+      *this = Histograms(columns, [&](std::size_t j) {
+        return std::find_if(shares[j], shares[j + 1], [](float share) { return share <= 0; }) -
+               shares[j];
+      });
+      for (std::size_t j = 0; j < columns; ++j) {
+        archive.require(room(j) > 0, "shares");
+        std::copy_n(means[j], room(j), &means_[starts_[j]]);
+        std::copy_n(shares[j], room(j), &shares_[starts_[j]]);
+      }
     });
   }
 
@@ -58,8 +72,21 @@ class Histograms {
   };
   using Bins = Buffer<Bin>;
 
-  Histograms(std::size_t columns, std::size_t bins)
-      : means_(columns, bins), shares_(columns, bins) {}
+  /// With room for `bins(column)` in each.
+  Histograms(std::size_t n, FunctionRef<std::size_t(std::size_t)> bins);
+  [[nodiscard]] std::size_t columns() const { return starts_.size() - 1; }
+  [[nodiscard]] std::size_t room(std::size_t j) const { return starts_[j + 1] - starts_[j]; }
+  [[nodiscard]] std::size_t mean_room() const { return means_.size() / columns(); }
+  /// A row for each column, as a file holds them.
+  template <class U>
+  [[nodiscard]] Array padded_rows(const Buffer<U>& values) const {
+    Array rows = Array::of<U>({columns(), kept_bins});
+    std::ranges::fill(rows.values<U>(), 0);
+    for (std::size_t j = 0; j < columns(); ++j)
+      std::copy_n(&values[starts_[j]], std::min(room(j), kept_bins),
+                  &rows.values<U>()[j * kept_bins]);
+    return rows;
+  }
   /// Appends a column's bins, with their shares times `weight`.
   void read(std::size_t column, double weight, Bins& bins) const;
   void write(std::size_t column, const Bins& bins);
@@ -69,9 +96,13 @@ class Histograms {
   void find_rare_values(const WeightedRows<T>& table);
   static double quantile(const Bins& sorted, double share);
 
-  /// (columns, bins), in rising order. Unused bins come last, and have no share.
-  Matrix<T> means_;
-  Matrix<float> shares_;
+  static constexpr std::size_t kept_bins = 16;
+
+  /// Each column's bins, in rising order. Unused ones come last, and have no share. Most columns of
+  /// sparse data need very few.
+  Buffer<std::size_t> starts_;
+  Buffer<T> means_;
+  Buffer<float> shares_;
 };
 
 }  // namespace widrow::detail

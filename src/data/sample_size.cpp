@@ -36,6 +36,29 @@ std::uint64_t hash_of(const T* values, std::size_t n, std::uint64_t hash) {
   return hash;
 }
 
+/// A long row that is mostly zeros is known by its other values, so that it takes no longer than
+/// they do. Any other row is known by all its values, at no more than so many times that cost.
+constexpr std::size_t dilution = 32;
+
+template <class T>
+std::uint64_t hash_of(const WeightedRows<T>& table, std::size_t row, std::uint64_t hash) {
+  const std::size_t few = table.columns < 8 * dilution ? 0 : table.columns / dilution;
+  std::size_t count = table.sparse ? table.sparse[row].count : 0;
+  for (std::size_t j = 0; !table.sparse && count < few && j < table.columns; j += 64) {
+    count += std::count_if(table[row] + j, table[row] + std::min(j + 64, table.columns),
+                           [](T value) { return value != 0; });
+  }
+  if (count < few) {
+    table.for_nonzeros(row, [&](std::size_t j, T value) {
+      hash = mixed(hash, std::bit_cast<std::uint64_t>(double{value}) + j);
+    });
+    return mixed(hash, 0);
+  }
+  if (!table.sparse) return hash_of(table[row], table.columns, hash);
+  Scratch scratch;
+  return hash_of(table.copy(row, scratch.take<T>(table.columns)), table.columns, hash);
+}
+
 /// The last step of SplitMix64.
 std::uint64_t finished(std::uint64_t hash) {
   hash = (hash ^ (hash >> 30)) * 0xBF58476D1CE4E5B9;
@@ -60,13 +83,12 @@ double distinct(const Registers& registers) {
 }  // namespace
 
 template <class T>
-BatchSize::BatchSize(const WeightedRows<T>& x, const T* y, std::size_t outputs) {
-  paced(x.rows, x.columns + outputs, [&](std::size_t row) {
+BatchSize::BatchSize(const WeightedRows<T>& x, const WeightedRows<T>& y) {
+  paced(x.rows, x.width() + y.width(), [&](std::size_t row) {
     if (x.weight(row) == 0) return;
     weight += x.weight(row);
     ++weighty_rows;
-    const std::uint64_t hash =
-        finished(hash_of(y + row * outputs, outputs, hash_of(x[row], x.columns, 1)));
+    const std::uint64_t hash = finished(hash_of(y, row, hash_of(x, row, 1)));
     std::uint8_t& rank = registers[hash % register_count];
     rank = std::max(rank, static_cast<std::uint8_t>(std::countl_zero(hash | register_count) + 1));
   });
@@ -90,7 +112,7 @@ double SampleSize::add(const BatchSize& batch, bool known_new) {
   return added / rows;
 }
 
-template BatchSize::BatchSize(const WeightedRows<float>&, const float*, std::size_t);
-template BatchSize::BatchSize(const WeightedRows<double>&, const double*, std::size_t);
+template BatchSize::BatchSize(const WeightedRows<float>&, const WeightedRows<float>&);
+template BatchSize::BatchSize(const WeightedRows<double>&, const WeightedRows<double>&);
 
 }  // namespace widrow::detail

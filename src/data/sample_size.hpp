@@ -20,7 +20,11 @@ using Registers = std::array<std::uint8_t, 128>;
 struct BatchSize {
   /// Of the examples with inputs `x` and targets `y` (x.rows, outputs).
   template <class T>
-  BatchSize(const WeightedRows<T>& x, const T* y, std::size_t outputs);
+  BatchSize(const WeightedRows<T>& x, const T* y, std::size_t outputs)
+      : BatchSize(x, WeightedRows<T>{y, x.rows, outputs, nullptr}) {}
+  /// The same whether they are dense or sparse.
+  template <class T>
+  BatchSize(const WeightedRows<T>& x, const WeightedRows<T>& y);
 
   Registers registers{};
   std::size_t weighty_rows = 0;

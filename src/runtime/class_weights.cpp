@@ -30,8 +30,8 @@ Buffer<double> by_label(LabelWeights named, const Labels& labels) {
 
 template <class T>
 Buffer<double> ClassWeights::balanced(const Labels& labels, const Examples<T>& examples) {
-  const WeightedRows<T> x{examples.x, examples.rows, examples.inputs, examples.weights};
-  const Registers batch = BatchSize(x, examples.y, examples.outputs).registers;
+  const WeightedRows<T> x = examples.x_rows();
+  const Registers batch = BatchSize(x, examples.y_rows()).registers;
   if (!std::ranges::equal(batch, last_batch_)) {
     last_batch_.assign(batch.begin(), batch.end());
     totals_.resize(labels.count());

@@ -81,8 +81,10 @@ void Model::State::restart(const View& first, FunctionRef<void()> fill) {
   }
 }
 
-void Model::State::train(const Inputs& data, std::optional<std::size_t> epochs,
+void Model::State::train(const Inputs& given, std::optional<std::size_t> epochs,
                          const Hooks& hooks) {
+  std::vector<Input> room;
+  const Inputs data = interface().admit(given, room);
   expect_declared(data, interface().training_arrays, "fit");
   const auto on_epoch = [&](const Progress& progress) {
     if (!hooks.on_epoch) return false;
@@ -196,7 +198,9 @@ void Model::start_from(const Inputs& arrays, const Settings& arguments, const Ho
   if (!state_->interface().from_weights) {
     fail(Failure::unsupported, kind(), " has no operation \"from_weights\"");
   }
-  expect_declared(arrays, state_->interface().weight_arrays, "from_weights");
+  std::vector<Input> room;
+  expect_declared(state_->interface().admit(arrays, room), state_->interface().weight_arrays,
+                  "from_weights");
   state_->restart(arrays.begin() != arrays.end() ? arrays.begin()->view : View(),
                   [&] { state_->interface().from_weights(*state_->impl, arrays, arguments); });
 }

@@ -110,7 +110,8 @@ Results Model::invoke(std::string_view operation, const Inputs& arrays, const Se
   const CallScope scope(state_->threads(), hooks.should_stop);
   const HooksInForce in_force(hooks);
   const Operation& found = state_->interface().operation(kind(), operation);
-  const std::vector<Input> given = by_own_names(arrays, found);
+  std::vector<Input> room;
+  const std::vector<Input> given = by_own_names(state_->interface().admit(arrays, room), found);
   if (found.needs_fit) return found.run(state_->fitted(), {given}, arguments);
   const Operation& in_float64 = state_->kind->in(DType::f64).interface.operation(kind(), operation);
   return in_float64.run(*state_->make(DType::f64), {given}, arguments);

@@ -45,7 +45,7 @@ struct Model::State {
   }
   /// Runs `fill` on a fresh model. If it throws before that model is fitted, the old one stays.
   void restart(const View& first, detail::FunctionRef<void()> fill);
-  void train(const Inputs& data, std::optional<std::size_t> epochs, const Hooks& hooks);
+  void train(const Inputs& given, std::optional<std::size_t> epochs, const Hooks& hooks);
   void persist(detail::Archive& archive);
   /// Shows `use` the model as a file, whose arrays last until it returns.
   void as_file(const Hooks& hooks, detail::FunctionRef<void(const detail::ModelFile&)> use);

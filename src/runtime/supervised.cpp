@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "data/precision.hpp"
+#include "data/sparse.hpp"
 #include "platform/pace.hpp"
 
 namespace widrow::detail {
@@ -42,6 +43,20 @@ void expect_resolved(const View& y, const float* rounded) {
 }  // namespace
 
 template <class T>
+Examples<T> read_pair(const Input& x, const Input& y, Scratch& scratch) {
+  constexpr std::size_t narrow = 32;  // such rows are a few cache lines, and gain nothing
+  WeightedRows<T> inputs = rows_of_view<T>(x.view, x.name, scratch);
+  WeightedRows<T> targets = rows_of_view<T>(y.view, y.name, scratch);
+  // Beside a dense x, targets are worth keeping sparse only if they would dwarf it.
+  const bool sparse_targets =
+      targets.sparse && targets.columns >= (inputs.sparse ? narrow : narrow + 4 * inputs.columns);
+  const bool sparse_inputs = sparse_targets || (inputs.sparse && inputs.columns >= narrow);
+  inputs = sparse_inputs ? compressed(inputs, scratch) : expanded(inputs, scratch);
+  if (!sparse_targets) targets = expanded(targets, scratch);
+  return Examples<T>::of(inputs, targets, y.view.rank() == 1);
+}
+
+template <class T>
 void Supervised<T>::expect_examples(const View& x, const View& y) const {
   fitted ? expect_width(x, "X", inputs, kind) : expect_matrix(x, "X");
   expect_targets(y, "y", x.rows());
@@ -55,18 +70,13 @@ Examples<T> Supervised<T>::read_examples(const Inputs& data, const View& y,
                                          Scratch& scratch) const {
   const View& x = data.at("X");
   expect_examples(x, y);
-  const T* given = values_as<T>(x, "X", scratch);
-  const T* targets = values_as<T>(y, "y", scratch);
+  Examples<T> examples = read_pair<T>({"X", x}, {"y", y}, scratch);
   if constexpr (std::is_same_v<T, float>) {
-    if (!fitted && y.dtype() != DType::f32 && size_of(y.dtype()) > 1) expect_resolved(y, targets);
+    if (!fitted && examples.y != nullptr && y.dtype() != DType::f32 && size_of(y.dtype()) > 1)
+      expect_resolved(y, examples.y);
   }
-  return {.x = given,
-          .y = targets,
-          .weights = sample_weights<T>(data, x.rows(), scratch),
-          .rows = x.rows(),
-          .inputs = x.columns(),
-          .outputs = y.columns(),
-          .flat = y.rank() == 1};
+  examples.weights = sample_weights<T>(data, x.rows(), scratch);
+  return examples;
 }
 
 template <class T>
@@ -104,10 +114,20 @@ void Supervised<T>::expect_finite(const T* y, std::size_t first, std::size_t row
 
 template <class T>
 void Supervised<T>::score_blocks(const View& x, T* y, ScoreUse use) const {
+  x.sparse() ? sparse_blocks(x, true, y, use) : dense_blocks(x, true, y, use);
+}
+
+template <class T>
+void Supervised<T>::sparse_blocks(const View& x, bool raw, T* y, ScoreUse use) const {
+  dense_blocks(x, raw, y, use);
+}
+
+template <class T>
+void Supervised<T>::dense_blocks(const View& x, bool raw, T* y, ScoreUse use) const {
   for_row_blocks<T>(x, "X", row_work(), [&](const T* block, std::size_t first, std::size_t rows) {
     Scratch scratch;
     T* scores = y != nullptr ? y + first * outputs : scratch.take<T>(rows * outputs);
-    score_rows(block, scores, rows);
+    raw ? score_rows(block, scores, rows) : predict_rows(block, scores, rows);
     use(scores, first, rows);
   });
 }
@@ -143,6 +163,12 @@ void Supervised<T>::predict(const View& x, void* y) const {
       if (outputs == 1 ? std::isfinite(*out) : dense<T>().all_finite(out, outputs)) return;
     }
   }
+  if (x.sparse()) {
+    return sparse_blocks(x, false, static_cast<T*>(y),
+                         [this](T* results, std::size_t first, std::size_t rows) {
+                           expect_finite(results, first, rows, outputs);
+                         });
+  }
   map_rows(x, static_cast<T*>(y), prediction_shape(1)[1], row_work(),
            [this](const T* block, T* out, std::size_t rows) { predict_rows(block, out, rows); });
 }
@@ -154,6 +180,8 @@ void Supervised<T>::persist_shape(Archive& archive) {
   archive.require(outputs > 0 && outputs >> 31 == 0 && (!flat || outputs == 1), "n_outputs");
 }
 
+template Examples<float> read_pair(const Input&, const Input&, Scratch&);
+template Examples<double> read_pair(const Input&, const Input&, Scratch&);
 template class Supervised<float>;
 template class Supervised<double>;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/checks.hpp"
+#include "data/weighted_rows.hpp"
 #include "runtime/table.hpp"
 
 namespace widrow::detail {
@@ -16,7 +17,21 @@ struct Examples {
   std::size_t inputs;
   std::size_t outputs;
   bool flat;  ///< y had one dimension.
+  /// In place of `x` and `y`, for a model that declares sparse arrays. Only beside a sparse x is y
+  /// sparse.
+  SparseRows<T> sparse_x{};
+  SparseRows<T> sparse_y{};
+
+  static Examples of(const WeightedRows<T>& x, const WeightedRows<T>& y, bool flat) {
+    return {x.values, y.values, x.weights, x.rows, x.columns, y.columns, flat, x.sparse, y.sparse};
+  }
+  [[nodiscard]] WeightedRows<T> x_rows() const { return {x, rows, inputs, weights, sparse_x}; }
+  [[nodiscard]] WeightedRows<T> y_rows() const { return {y, rows, outputs, weights, sparse_y}; }
 };
+
+/// Inputs and targets whose shapes have been checked, without weights.
+template <class T>
+Examples<T> read_pair(const Input& x, const Input& y, Scratch& scratch);
 
 template <class T>
 class Supervised : public Impl {
@@ -47,6 +62,10 @@ class Supervised : public Impl {
   /// `score_rows` over blocks of `x`, across threads, into `y` unless that is null.
   virtual void score_blocks(const View& x, T* y, ScoreUse use) const;
 
+  /// The same for a sparse `x`; without `raw`, for `predict_rows`. By default its rows are written
+  /// out in full, a block at a time.
+  virtual void sparse_blocks(const View& x, bool raw, T* y, ScoreUse use) const;
+
   /// The scores of the patterns "X".
   [[nodiscard]] Array decision_function(const Inputs& arrays) const;
 
@@ -73,6 +92,9 @@ class Supervised : public Impl {
   /// Refuses results (rows, width), for the rows of X from `first`, unless all are finite.
   static void expect_finite(const T* y, std::size_t first, std::size_t rows, std::size_t width);
   void persist_shape(Archive& archive);
+
+ private:
+  void dense_blocks(const View& x, bool raw, T* y, ScoreUse use) const;
 };
 
 }  // namespace widrow::detail

@@ -1,6 +1,9 @@
 #include "runtime/table.hpp"
 
 #include <charconv>
+#include <cmath>
+
+#include "data/checks.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -43,7 +46,48 @@ std::pair<const LearnedArray&, std::size_t> find_array(const Interface& interfac
        quoted_list(std::vector<std::string_view>(names.begin(), names.end())));
 }
 
+/// The sparse matrix whose values are `input`.
+View from_parts(const Inputs& given, const Input& input) {
+  const auto part = [&](std::string_view name) { return given.at(message(input.name, ".", name)); };
+  expect_shape(part("shape"), message(input.name, ".shape"), {2});
+  const std::vector<double> shape = Array(part("shape")).to_vector();
+  if (shape[0] + 1 != static_cast<double>(part("indptr").rows()) ||
+      !(shape[1] >= 0 && shape[1] < 0x1p53) || shape[1] != std::floor(shape[1])) {
+    refuse(input.name, ".shape must hold the rows and the columns, and ", input.name,
+           ".indptr one more number than there are rows");
+  }
+  return View::compressed(input.view, part("indices"), part("indptr"),
+                          static_cast<std::size_t>(shape[1]), input.name);
+}
+
 }  // namespace
+
+Inputs Interface::admit(const Inputs& given, std::vector<Input>& room) const {
+  const auto has_parts = [&](std::string_view name) {
+    return std::ranges::any_of(given, [&](const Input& part) {
+      return part.name.starts_with(name) && part.name.substr(name.size()) == ".indptr";
+    });
+  };
+  bool by_parts = false;
+  for (const Input& input : given) {
+    if (!input.view.sparse() && !has_parts(input.name)) continue;
+    if (std::ranges::count(sparse_arrays, input.name) == 0)
+      refuse(input.name, " is sparse, and must be dense here; pass ", input.name, ".toarray()");
+    by_parts |= !input.view.sparse();
+  }
+  if (!by_parts) return given;
+  for (const Input& input : given) {
+    const std::string_view stem = input.name.substr(0, input.name.rfind('.'));
+    const std::string_view part = input.name.substr(stem.size());
+    if (has_parts(input.name)) {
+      room.push_back({input.name, from_parts(given, input)});
+    } else if (!given.find(stem) || !has_parts(stem) ||
+               (part != ".indices" && part != ".indptr" && part != ".shape")) {
+      room.push_back(input);
+    }
+  }
+  return {room};
+}
 
 const Operation& Interface::operation(std::string_view kind, std::string_view name) const {
   const auto found = std::ranges::find(operations, name, &Operation::name);

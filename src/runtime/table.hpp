@@ -59,6 +59,12 @@ struct Interface {
   [[nodiscard]] Array get(const Impl& model, std::string_view name) const;
   void set(Impl& model, std::string_view name, const View& values) const;
 
+  /// `given` as the model takes it. A sparse matrix may come by names, as "X" with its values,
+  /// "X.indices", "X.indptr" and "X.shape"; it is then put together in `room`.
+  [[nodiscard]] Inputs admit(const Inputs& given, std::vector<Input>& room) const;
+
+  /// The arrays that may be sparse.
+  std::vector<std::string_view> sparse_arrays;
   std::vector<Parameter> training_arrays;
   std::vector<Parameter> weight_arrays;
   /// Empty if the model cannot start from given weights.
@@ -84,6 +90,11 @@ class Table {
   /// Adds to the arrays that fit and partial_fit take.
   void fit(Parameters arrays) const {
     declared_->training_arrays.insert(declared_->training_arrays.end(), arrays);
+  }
+
+  /// Adds to the arrays that may be sparse, in training and in every operation.
+  void sparse(std::initializer_list<std::string_view> arrays) const {
+    declared_->sparse_arrays.insert(declared_->sparse_arrays.end(), arrays);
   }
 
   /// `handler(model, arrays, arguments)` fills a fresh model, and marks it fitted.
