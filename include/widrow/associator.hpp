@@ -32,6 +32,10 @@ struct LinearAssociatorOptions {
   bool shuffle = true;
   std::optional<std::uint64_t> random_state{};
   std::optional<std::size_t> n_threads{};
+  /// For widrow_hoff: a factor on the rate for each input, Rescorla and Wagner's alpha.
+  std::optional<std::vector<double>> salience{};
+  /// For widrow_hoff: keeps the weights before a call's trials, and after every so many of them.
+  std::optional<std::size_t> record_every{};
 };
 
 class WIDROW_API LinearAssociator : public Model {
@@ -59,6 +63,9 @@ class WIDROW_API LinearAssociator : public Model {
   [[nodiscard]] Array weights_at(std::size_t steps) const;
   [[nodiscard]] Array weights() const { return array("weights"); }
   [[nodiscard]] Array bias() const { return array("bias"); }
+  /// With record_every: (records, outputs, inputs) and (records, outputs), of the latest call.
+  [[nodiscard]] Array weight_history() const { return array("weight_history"); }
+  [[nodiscard]] Array bias_history() const { return array("bias_history"); }
 };
 
 struct AutoAssociatorOptions {

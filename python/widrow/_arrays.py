@@ -96,11 +96,20 @@ def _may_mix_types(values: Any) -> bool:
     return not hasattr(values, "dtype")
 
 
+def is_sparse(values: object) -> bool:
+    return hasattr(values, "tocsr")
+
+
+def written_out(values: Any) -> Any:
+    """For targets, whose predictions are dense in any case."""
+    return _sound(values, "y").toarray() if is_sparse(values) else values
+
+
 def as_array(values: object, name: str) -> Array:
     """`values` as a plain ndarray of real numbers, copied only if its type needs it."""
     if type(values) is np.ndarray and values.dtype in _READ_AS_IS:
         return values
-    if hasattr(values, "toarray"):
+    if is_sparse(values):
         raise TypeError(f"{name} is sparse, and must be dense here; pass {name}.toarray()")
     refuse_masked(values, name)
     try:
@@ -130,12 +139,22 @@ def as_array(values: object, name: str) -> Array:
     raise TypeError(f"{name} holds {array.dtype}, not real numbers")
 
 
+def _sound(matrix: Any, name: str) -> Any:
+    """SciPy would follow a bad index out of its arrays."""
+    try:
+        if matrix.format == "coo":  # its constructor checks them
+            return type(matrix)(matrix)
+        if hasattr(matrix, "check_format"):
+            matrix = copy.copy(matrix)
+            matrix.check_format(full_check=True)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a sound sparse matrix: {error}") from None
+    return matrix
+
+
 def compressed_rows(matrix: Any, name: str) -> tuple[Array, Array, Array, int]:
     """The values, indices and indptr of one of SciPy's sparse matrices, and its width."""
-    if matrix.format in ("csc", "bsr"):  # SciPy would follow a bad index out of its arrays
-        matrix = copy.copy(matrix)
-        matrix.check_format(full_check=True)
-    rows = matrix.tocsr()
+    rows = matrix if matrix.format == "csr" else _sound(matrix, name).tocsr()
     parts = (as_array(part, name) for part in (rows.data, rows.indices, rows.indptr))
     data, indices, indptr = (np.require(part, requirements=["C", "A"]) for part in parts)
     return data, indices, indptr, rows.shape[1]

@@ -54,6 +54,8 @@ def _naming_options(constructor: Callable[..., None]) -> Callable[..., None]:
 class Estimator:
     """An object whose options are the arguments of its constructor, kept as they were given."""
 
+    _sparse = False  # whether X may be sparse
+
     if TYPE_CHECKING:
         # Each option is an attribute, which a type checker cannot learn from `_store`.
         def __getattr__(self, option: str) -> Any: ...
@@ -91,7 +93,9 @@ class Estimator:
 
     def __sklearn_tags__(self) -> Any:
         utils = require("sklearn.utils", "sklearn")
-        return utils.Tags(estimator_type=None, target_tags=utils.TargetTags(required=False))
+        tags = utils.Tags(estimator_type=None, target_tags=utils.TargetTags(required=False))
+        tags.input_tags.sparse = self._sparse
+        return tags
 
     @classmethod
     @functools.cache

@@ -8,11 +8,11 @@ import sys
 import warnings
 from collections.abc import Mapping
 from itertools import repeat
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from ._arrays import EXACT_IN_FLOAT64, as_array, as_finite, refuse_masked
+from ._arrays import EXACT_IN_FLOAT64, as_array, as_finite, is_sparse, refuse_masked, written_out
 from ._types import Array
 
 _EXACT_IN_FLOAT32 = 2**24
@@ -66,7 +66,10 @@ def _exact_numbers(items: Array, name: str) -> Array:
     return np.array(whole, "u8" if min(whole) >= 0 and max(whole) < 2**64 else object)
 
 
-def as_labels(values: object, name: str, multilabel: bool = False) -> Array:
+def as_labels(values: Any, name: str, multilabel: bool = False) -> Array:
+    if multilabel and is_sparse(values) and values.ndim == 2 and values.shape[1] > 1:
+        return cast("Array", values)  # the core reads it as it is
+    values = written_out(values)
     refuse_masked(values, name)
     labels = np.asarray(values)
     if multilabel and labels.ndim == 2 and labels.shape[1] > 1:

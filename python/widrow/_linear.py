@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 
 class OneLayer(Scaled):
+    _sparse = True
+
     @property
     def weights_(self) -> Array:
         """(outputs, inputs), in the units of `X` even with ``scale=True``. It can be assigned."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 
 from . import _labels
-from ._arrays import as_finite, score_weights
+from ._arrays import as_finite, score_weights, written_out
 from ._estimator import Routed
 from ._exportable import Exportable
 from ._extras import require
@@ -63,7 +63,7 @@ class Regressor(Supervised):
         predicted = self.predict(X)
         predicted = predicted.reshape(len(predicted), -1)
         self._check_columns({"y": y})
-        targets = np.ascontiguousarray(as_finite(y, "y"))
+        targets = np.ascontiguousarray(as_finite(written_out(y), "y"))
         targets = targets[:, None] if targets.ndim == 1 else targets
         if targets.shape != predicted.shape:
             raise ValueError(f"y has shape {targets.shape}; the predictions {predicted.shape}")
@@ -144,7 +144,10 @@ class Classifier(Exportable, Routed):
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows labelled rightly; with a multilabel `y`, in every column."""
         expect_paired({"X": X, "y": y, "sample_weight": sample_weight})
-        predicted, labels = self.predict(X), _labels.as_labels(y, "y", self._multilabel)
+        predicted, labels = (
+            self.predict(X),
+            _labels.as_labels(written_out(y), "y", self._multilabel),
+        )
         if len(labels) != len(predicted):
             raise ValueError(f"y has {len(labels)} rows, but X has {len(predicted)}")
         if labels.shape != predicted.shape:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from ._exportable import Exportable
 from ._linear import GivenLayer
@@ -33,6 +33,10 @@ class LinearAssociator(Regressor, GivenLayer, kind="LinearAssociator"):
         Learn an intercept. The paper's associator has none.
     scale : bool
         Bring each column of `X` to order one, by a map fixed at the first fit.
+    salience : sequence of float, or None
+        For "widrow_hoff": a factor on the rate for each input, Rescorla and Wagner's alpha.
+    record_every : int or None
+        For "widrow_hoff": keep the weights before a call's trials, and after every so many.
     learning_rate : "auto", float, mapping or sequence
         "auto" is stable on any data, and falls as a stream shows noise. For "batch" it starts at
         1 over the largest eigenvalue of ``X.T @ X``: half the bound 2.9.
@@ -58,6 +62,8 @@ class LinearAssociator(Regressor, GivenLayer, kind="LinearAssociator"):
     weights_ : ndarray of shape (outputs, inputs)
     bias_ : ndarray of shape (outputs,)
     learning_rate_ : float
+    weight_history_, bias_history_ : ndarray
+        With `record_every`.
     report_ : Report
         For "pinv" it has the rank, an estimate of the condition number, and the residual.
 
@@ -76,6 +82,8 @@ class LinearAssociator(Regressor, GivenLayer, kind="LinearAssociator"):
         ridge: float = 0.0,
         bias: bool = False,
         scale: bool = False,
+        salience: ArrayLike | None = None,
+        record_every: int | None = None,
         learning_rate: LearningRate = "auto",
         max_epochs: int = 1000,
         tol: Goal = "auto",
@@ -87,6 +95,9 @@ class LinearAssociator(Regressor, GivenLayer, kind="LinearAssociator"):
         verbose: bool = False,
     ) -> None:
         self._store(locals())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"salience": None, "record_every": None} | state)  # 0.1.1 lacks them
 
     def cosines(self, X: ArrayLike, y: ArrayLike) -> Array:
         """For each row, the cosine between the response and the target."""
@@ -103,6 +114,16 @@ class LinearAssociator(Regressor, GivenLayer, kind="LinearAssociator"):
     def learning_rate_(self) -> float:
         """The rate of the next step on the latest data, for the Widrow-Hoff rules."""
         return float(self._array("learning_rate"))
+
+    @property
+    def weight_history_(self) -> Array:
+        """(records, outputs, inputs): ``weights_`` as the latest call began, and as it went on."""
+        return self._array("weight_history")
+
+    @property
+    def bias_history_(self) -> Array:
+        """(records, outputs): ``bias_`` at the same trials."""
+        return self._array("bias_history")
 
 
 class AutoAssociator(Transformer, Exportable, kind="AutoAssociator"):

@@ -33,6 +33,8 @@ class _Copies(list[Array]):
 class _Layers(Scaled):
     """What the three classes can tell of their layers."""
 
+    _sparse = True
+
     def hidden_activations(self, X: ArrayLike) -> list[Array]:
         """(rows, units) for each hidden layer."""
         return list(self._call("hidden_activations", {"X": X}).values())

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "data/checks.hpp"
+#include "data/sparse.hpp"
 #include "linalg/matrix.hpp"
 #include "platform/errors.hpp"
 #include "platform/pace.hpp"
@@ -72,14 +73,18 @@ template <class T>
 View Labels::targets(const View& y, Scratch& scratch) const {
   if (!multilabel_ && y.columns() != 1)
     refuse("y must hold one label a row; got shape ", y.shape());
-  const double* labels = values_as<double>(y, "y", scratch);
   if (multilabel_) {
-    const double* end = labels + y.shape().size();
-    const double* odd = std::find_if(labels, end, [](double v) { return v != 0 && v != 1; });
-    if (odd == end) return y;
-    refuse(position(y, "y", odd - labels), " is ", *odd,
-           ", but a multilabel y holds only 0 and 1; or give one label a row");
+    const WeightedRows<double> marks = rows_of_view<double>(y, "y", scratch);
+    paced(marks.rows, marks.width(), [&](std::size_t row) {
+      marks.for_nonzeros(row, [&](std::size_t j, double mark) {
+        if (mark == 1) return;
+        refuse(position(y, "y", row * marks.columns + j), " is ", mark,
+               ", but a multilabel y holds only 0 and 1; or give one label a row");
+      });
+    });
+    return y;
   }
+  const double* labels = values_as<double>(y, "y", scratch);
   const Shape shape = outputs() == 1 ? Shape{y.rows()} : Shape{y.rows(), outputs()};
   T* targets = scratch.take<T>(shape.size());
   Pace pace;

@@ -31,11 +31,14 @@ class RowStore {
   RowStore() = default;
   RowStore(std::size_t columns, bool sparse) : starts_(sparse ? 1 : 0), columns_(columns) {}
 
-  void add(const WeightedRows<T>& table, std::size_t row) {
+  template <class U>
+  void add(const WeightedRows<U>& table, std::size_t row) {
     ++rows_;
     if (starts_.empty()) {
       values_.resize(rows_ * columns_);
-      table.copy(row, values_.data() + (rows_ - 1) * columns_);
+      T* to = values_.data() + (rows_ - 1) * columns_;
+      if (!table.sparse) std::copy_n(table[row], columns_, to);
+      if (table.sparse) table.for_nonzeros(row, [=](std::size_t j, T value) { to[j] = value; });
       return;
     }
     table.for_nonzeros(row, [&](std::size_t j, T value) {

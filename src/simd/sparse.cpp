@@ -92,25 +92,24 @@ WIDROW_FLAT void add_steps(const Weights<T>& weights, const SparseRow<T>& given,
 }
 
 template <class T>
-WIDROW_FLAT void coast(const Weights<T>& weights, size_t input, size_t velocity, const T* change) {
+WIDROW_FLAT void coast(const Weights<T>& weights, size_t input, T* velocities, const T* change) {
   // What would soon turn subnormal, and slow every product it enters, becomes zero.
   const auto flushed = [](Vec<T> x) {
     return xsimd::select(xsimd::abs(x) < Vec<T>(sizeof(T) == 4 ? T(1e-30) : T(1e-290)), Vec<T>(0),
                          x);
   };
   const Vec<T> m[4] = {Vec<T>(change[0]), Vec<T>(change[1]), Vec<T>(change[2]), Vec<T>(change[3])};
-  const auto move = [&](T* at, auto part) {
-    const Vec<T> w = part.load(at);
-    const Vec<T> v = velocity != 0 ? part.load(at + velocity) : Vec<T>(0);
-    part.store(at, flushed(w + fused(m[0], w, m[1] * v)));
-    if (velocity != 0) part.store(at + velocity, flushed(v + fused(m[2], w, m[3] * v)));
+  const auto move = [&](size_t at, auto part) {
+    const Vec<T> w = part.load(weights.values + at);
+    const Vec<T> v = velocities != nullptr ? part.load(velocities + at) : Vec<T>(0);
+    part.store(weights.values + at, flushed(w + fused(m[0], w, m[1] * v)));
+    if (velocities != nullptr) part.store(velocities + at, flushed(v + fused(m[2], w, m[3] * v)));
   };
   const Weights<T> w = weights;
   if (w.by_output) {
-    for (size_t j = 0; j < w.outputs; ++j) move(w.values + j * w.stride + input, FirstLanes<T>(1));
+    for (size_t j = 0; j < w.outputs; ++j) move(j * w.stride + input, FirstLanes<T>(1));
   } else {
-    T* const row = w.values + input * w.stride;
-    for (size_t j = 0; j < w.outputs; j += lanes<T>) move(row + j, AllLanes<T>{});
+    for (size_t j = 0; j < w.outputs; j += lanes<T>) move(input * w.stride + j, AllLanes<T>{});
   }
 }
 

@@ -32,9 +32,8 @@ struct Sparse {
   /// W += steps row'
   void (*add_steps)(const Weights<T>& weights, const SparseRow<T>& row, const T* steps);
   /// Adds `change` (2, 2) times each pair of a weight and its velocity to that pair, for the
-  /// weights from one input. The velocities lie `velocity` behind, or with 0 there are none.
-  void (*coast)(const Weights<T>& weights, std::size_t input, std::size_t velocity,
-                const T* change);
+  /// weights from one input. `velocities` are laid out as the weights are, or null for none.
+  void (*coast)(const Weights<T>& weights, std::size_t input, T* velocities, const T* change);
 };
 
 }  // namespace widrow::kernels

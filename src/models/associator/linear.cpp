@@ -6,6 +6,7 @@
 #include "models/associator/cosine.hpp"
 #include "models/associator/earlier_rows.hpp"
 #include "models/associator/patterns.hpp"
+#include "models/associator/sparse_least_squares.hpp"
 #include "models/associator/widrow_hoff.hpp"
 #include "models/linear/one_layer.hpp"
 #include "models/linear/sequence.hpp"
@@ -24,7 +25,7 @@ bool far_from_origin(const Examples<T>& data, const Buffer<double>& means) {
   Buffer<double> spread(data.inputs);
   for (std::size_t i = 0; i < std::min<std::size_t>(data.rows, 32); ++i) {
     for (std::size_t j = 0; j < data.inputs; ++j) {
-      spread[j] += std::abs(data.x[i * data.inputs + j] - means[j]) / 32;
+      spread[j] += std::abs(data.x_rows().at(i, j) - means[j]) / 32;
     }
   }
   return !std::equal(spread.begin(), spread.end(), means.begin(),
@@ -44,6 +45,11 @@ class LinearAssociatorImpl : public OneLayer<T> {
     table.operation("cosines", {"X", "y"}, &Self::cosines);
     table.operation("weights_at", {}, arguments<Steps>, &Self::weights_at);
     table.array("learning_rate", &Self::learning_rate).when(&Self::iterative);
+    const auto recorded = [](const Self& m) { return static_cast<bool>(m.delta_.history()); };
+    table.array("weight_history", [](const Self& m) { return m.delta_.history().weights(m.map_); })
+        .when(recorded);
+    table.array("bias_history", [](const Self& m) { return m.delta_.history().biases(m.map_); })
+        .when(recorded);
   }
 
   void configure(const LinearAssociatorOptions& options) { options_ = options; }
@@ -52,7 +58,15 @@ class LinearAssociatorImpl : public OneLayer<T> {
     Scaling scaling = scaling_with(data);
     if (options_.rule == pinv) return solve(data, std::move(scaling));
     if (options_.rule == hebb) return add_products(data, std::move(scaling));
-    const auto options = DeltaOptions::of(options_, options_.bias);
+    auto options = DeltaOptions::of(options_, options_.bias);
+    options.record_every = options_.record_every.value_or(0);
+    if (options_.salience) {
+      options.salience = *options_.salience;
+      if (options.salience.size() != data.inputs) {
+        refuse("salience has ", options.salience.size(), " values, but X has ", data.inputs,
+               " columns; give one for each");
+      }
+    }
     const bool fresh = !this->fitted || scaling.scaler;
     LinearMap<T> map;
     if (fresh) {
@@ -80,12 +94,15 @@ class LinearAssociatorImpl : public OneLayer<T> {
     if (part == Part::bias) expect_learned_bias();
     map_.set(part, values);
     earlier_ = {};
+    sparse_rows_ = {};
   }
 
   void persist(Archive& archive) override {
     this->persist_shape(archive);
     map_.persist(archive, this->inputs, this->outputs);
     earlier_.persist(archive, this->inputs, this->outputs);
+    sparse_rows_.persist(archive, this->inputs, this->outputs);
+    delta_.history().persist(archive, map_);
     moments_.persist(archive, "seen.moments", this->inputs);
     if (moments_) size_.persist(archive, "seen.size");
     archive.require(!moments_ || map_.scaler, "seen");
@@ -114,11 +131,11 @@ class LinearAssociatorImpl : public OneLayer<T> {
   [[nodiscard]] Scaling scaling_with(const Examples<T>& data) const {
     Scaling next;
     if (this->fitted ? !moments_ : !options_.scale) return next;
-    const WeightedRows<T> x = inputs_of(data);
+    const WeightedRows<T> x = data.x_rows();
     next.size = size_;
     double share = 0;
     if (iterative()) {
-      const BatchSize batch(x, data.y, data.outputs);
+      const BatchSize batch(x, data.y_rows());
       share = next.size.add(batch, moments_.excludes(x, size_.share_of(batch)));
     } else {  // these rules count a row again each time that it is given
       const double weight = total_weight(data);
@@ -155,6 +172,10 @@ class LinearAssociatorImpl : public OneLayer<T> {
       }
     }
     Scratch scratch;
+    if (data.sparse_x) {
+      SparseRule<T>(data, map.scaler, options_.bias, {}, scratch).add_products(map);
+      return adopt(std::move(map), data.flat, std::move(scaling));
+    }
     T* weighted = data.weights != nullptr ? scratch.take<T>(data.rows * data.outputs) : nullptr;
     paced(weighted != nullptr ? data.rows : 0, data.outputs, [&](std::size_t row) {
       for (std::size_t i = row * data.outputs; i < (row + 1) * data.outputs; ++i) {
@@ -177,14 +198,28 @@ class LinearAssociatorImpl : public OneLayer<T> {
     return next.rescaled({}, added.bias).solve(added, unused);
   }
 
+  void solve_by_steps(LinearMap<T> map, const Examples<T>& data, Scaling scaling) {
+    SparseLeastSquares all = sparse_rows_;
+    all.add(data);
+    const SparseLeastSquares::Outcome outcome = all.solve(map, options_.ridge, options_.bias);
+    adopt(std::move(map), data.flat, std::move(scaling));
+    sparse_rows_ = std::move(all);
+    this->report.residual = outcome.residual;
+    if (outcome.converged) return;
+    this->report.warnings.emplace_back(
+        "X is too ill-conditioned for least squares to converge on sparse rows; give a ridge");
+  }
+
   void solve(const Examples<T>& data, Scaling scaling) {
-    if (this->fitted && !earlier_) {
+    if (this->fitted && !earlier_ && !sparse_rows_) {
       refuse(
           "rule=\"pinv\" cannot add rows to weights that were given; call fit, or use "
           "rule=\"widrow_hoff\"");
     }
     LinearMap<T> map(data.inputs, data.outputs);
     if (options_.scale) map.scaler = scaling.scaler ? scaling.scaler : map_.scaler;
+    if (sparse_rows_ || (!earlier_ && SparseLeastSquares::suits(data)))
+      return solve_by_steps(std::move(map), data, std::move(scaling));
     const PatternRows<T> rows{data, map.scaler, false, false};
     const Buffer<double> weights(data.weights, data.weights + (data.weights ? data.rows : 0));
     const LeastSquares added{.rows = data.rows,
@@ -239,7 +274,7 @@ class LinearAssociatorImpl : public OneLayer<T> {
     if (!delta_.moments()) {
       refuse(
           "weights_at is the closed form of rule=\"batch\"; fit with that rule first, and "
-          "max_epochs=0 if you need nothing else");
+          "max_epochs=0 if you need nothing else. A large X must be dense for it");
     }
     const double rate = constant_rate(options_.learning_rate, delta_.automatic_rate(false));
     const Matrix<double> w = delta_.moments().weights_at(steps, rate);
@@ -260,10 +295,13 @@ class LinearAssociatorImpl : public OneLayer<T> {
   SampleSize size_;
   ColumnMoments moments_;
   EarlierRows earlier_;
+  SparseLeastSquares sparse_rows_;  ///< In their place, if the first were long and sparse.
   WidrowHoff<T> delta_;
 };
 
-const Registration<LinearAssociatorOptions, LinearAssociatorImpl> linear_kind("LinearAssociator");
+const Registration<LinearAssociatorOptions, LinearAssociatorImpl> linear_kind("LinearAssociator",
+                                                                              {"salience",
+                                                                               "record_every"});
 
 }  // namespace
 }  // namespace widrow::detail

@@ -15,7 +15,7 @@ class Moments {
   Moments(RowSource rows, std::size_t count, std::size_t inputs, std::size_t outputs);
 
   explicit operator bool() const { return matrix_.rows() > 0; }
-  [[nodiscard]] bool summed() const { return matrix_.rows() == inputs_; }
+  [[nodiscard]] bool summed() const { return *this && matrix_.rows() == inputs_; }
   /// For summed moments: of F'F.
   [[nodiscard]] double largest_eigenvalue(double tolerance) const;
   /// For summed moments: takes a step from w (outputs, inputs), and returns how far the sum of

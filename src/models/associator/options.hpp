@@ -15,6 +15,11 @@ inline void describe(detail::Fields& fields, LinearAssociatorOptions& options) {
   fields("ridge", options.ridge, detail::non_negative);
   fields.require(options.ridge == 0 || options.rule == AssociatorRule::pinv,
                  "ridge needs rule=\"pinv\"; the other rules have none");
+  fields("salience", options.salience, detail::non_negative);
+  fields("record_every", options.record_every, detail::positive);
+  fields.require(
+      !(options.salience || options.record_every) || options.rule == AssociatorRule::widrow_hoff,
+      "salience and record_every need rule=\"widrow_hoff\", which learns trial by trial");
   detail::describe_shared(fields, options);
 }
 

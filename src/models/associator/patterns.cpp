@@ -13,11 +13,15 @@ template <class T>
 void PatternRows<T>::operator()(std::size_t first, std::size_t count, double* out,
                                 std::size_t stride) const {
   Scratch scratch;
-  const T* x = scaler.apply(data.x + first * data.inputs, count, scratch);
-  for (std::size_t row = first; row < first + count; ++row, x += data.inputs, out += stride) {
+  T* room = scratch.take<T>(data.sparse_x ? std::max(data.inputs, data.outputs) : 0);
+  const T* x = data.sparse_x ? room : scaler.apply(data.x + first * data.inputs, count, scratch);
+  for (std::size_t row = first; row < first + count; ++row, out += stride) {
+    if (data.sparse_x) data.x_rows().copy(row, room);
+    if (data.sparse_x && scaler) scaler.apply(room, room, 1);
     double* end = std::copy_n(x, data.inputs, out);
+    if (!data.sparse_x) x += data.inputs;
     if (one) *end++ = 1;
-    end = std::copy_n(data.y + row * data.outputs, data.outputs, end);
+    end = std::copy_n(data.y_rows().whole(row, room), data.outputs, end);
     if (!weighted || data.weights == nullptr) continue;
     const double root = std::sqrt(static_cast<double>(data.weights[row]));
     std::for_each(out, end, [=](double& value) { value *= root; });

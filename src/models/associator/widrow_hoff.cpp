@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "data/column_moments.hpp"
 #include "models/associator/online.hpp"
 #include "models/associator/patterns.hpp"
 #include "models/linear/sequence.hpp"
@@ -23,7 +24,12 @@ double automatic_goal(const Examples<T>& data, double targets) {
   Buffer<double> means(data.outputs);
   double total = 0;
   double spread = 0;
-  paced(data.rows, data.outputs, [&](std::size_t i) {  // Welford's recurrence
+  if (data.sparse_y) {
+    const ColumnMoments moments(data.y_rows(), true);
+    for (std::size_t j = 0; j < data.outputs; ++j) spread += moments.variance(j);
+    spread *= total_weight(data);
+  }
+  paced(data.sparse_y ? 0 : data.rows, data.outputs, [&](std::size_t i) {  // Welford's recurrence
     const double weight = data.weights != nullptr ? data.weights[i] : 1;
     if (weight == 0) return;
     total += weight;
@@ -40,18 +46,44 @@ double automatic_goal(const Examples<T>& data, double targets) {
 /// Whether no input of any row that counts differs from zero.
 template <class T>
 bool silent(const Examples<T>& data) {
-  for (std::size_t i = 0; i < data.rows * data.inputs; ++i) {
-    if (data.x[i] != 0 && (!data.weights || data.weights[i / data.inputs] > 0)) return false;
+  const WeightedRows<T> x = data.x_rows();
+  for (std::size_t row = 0; row < x.rows; ++row) {
+    const auto sounds = [](T value) { return value != 0; };
+    if (x.weight(row) > 0 && std::any_of(x.begin(row), x.end(row), sounds)) return false;
   }
   return true;
 }
 
+template <class T>
+double squared_targets(const Examples<T>& data) {
+  if (!data.sparse_y) return sum_of_squares(data.y, data.rows, data.outputs, data.weights);
+  const WeightedRows<T> y = data.y_rows();
+  double sum = 0;
+  for (std::size_t row = 0; row < y.rows; ++row)
+    y.for_nonzeros(row, [&](std::size_t /*j*/, double v) { sum += y.weight(row) * v * v; });
+  return sum;
+}
+
+/// Whether the batch rule's moments, which its closed form needs, take no more than a moment.
+template <class T>
+bool moments_come_cheap(const Examples<T>& data) {
+  return static_cast<double>(data.rows) * static_cast<double>(data.inputs + data.outputs) *
+             static_cast<double>(std::min(data.rows, data.inputs) + 100) <
+         2e9;
+}
+
 /// |f|^2 of each scaled pattern, with a 1 if `bias`, times its sample weight.
 template <class T>
-std::span<const double> lengths_of(const LinearMap<T>& map, const Examples<T>& data, bool bias,
+std::span<const double> lengths_of(const LinearMap<T>& map, const Examples<T>& data,
+                                   const std::optional<SparseRule<T>>& sparse, bool bias,
                                    Scratch& scratch) {
   const std::size_t n = data.inputs;
   auto* lengths = scratch.take<double>(data.rows);
+  for (std::size_t row = 0; sparse && row < data.rows; ++row) {
+    const double weight = data.x_rows().weight(row);
+    lengths[row] = weight > 0 ? weight * (sparse->patterns().length(row) + (bias ? 1 : 0)) : 0;
+  }
+  if (sparse) return {lengths, data.rows};
   const auto measure = [&](std::size_t first, std::size_t last) {
     Scratch inner;
     const T* f = map.scaler.apply(data.x + first * n, last - first, inner);
@@ -87,25 +119,36 @@ template <class T>
 auto WidrowHoff<T>::plan(const LinearMap<T>& map, const Examples<T>& data,
                          const DeltaOptions& options, Scratch& scratch) const -> Plan {
   Plan plan;
+  if (data.sparse_x || !options.salience.empty())
+    plan.sparse.emplace(data, map.scaler, options.bias, options.salience, scratch);
   if (!options.online) {
-    plan.moments = Moments(PatternRows<T>{data, map.scaler, options.bias, true}, data.rows,
-                           data.inputs + (options.bias ? 1 : 0), data.outputs);
+    if (!plan.sparse || moments_come_cheap(data)) {
+      plan.moments = Moments(PatternRows<T>{data, map.scaler, options.bias, true}, data.rows,
+                             data.inputs + (options.bias ? 1 : 0), data.outputs);
+    }
     const double tolerance = sizeof(T) == 4 ? 1e-6 : 1e-12;
-    plan.largest_eigenvalue = plan.moments.summed()
-                                  ? plan.moments.largest_eigenvalue(tolerance)
+    plan.largest_eigenvalue = plan.moments.summed() ? plan.moments.largest_eigenvalue(tolerance)
+                              : plan.sparse
+                                  ? plan.sparse->largest_correlation(tolerance)
                                   : largest_correlation(data, map.scaler, options.bias, tolerance);
     expect_rate_for(plan.largest_eigenvalue, data);
   } else if (std::holds_alternative<Auto>(options.learning_rate)) {
-    const std::span<const double> lengths = lengths_of(map, data, options.bias, scratch);
-    expect_rate_for(std::max(std::ranges::max(lengths), online_rate_.length()), data);
+    const std::span<const double> lengths =
+        lengths_of(map, data, plan.sparse, options.bias, scratch);
+    const double longest = std::max(std::ranges::max(lengths), online_rate_.length());
+    if (longest > 0 || options.salience.empty()) expect_rate_for(longest, data);
     plan.lengths = lengths.data();
   }
   return plan;
 }
 
 template <class T>
-double WidrowHoff<T>::batch_step(LinearMap<T>& map, const Examples<T>& data, bool bias, double rate,
-                                 double targets) const {
+double WidrowHoff<T>::batch_step(LinearMap<T>& map, const Examples<T>& data, const Plan& plan,
+                                 bool bias, double rate, double targets) const {
+  if (!moments_.summed() && plan.sparse) {
+    LinearMap<T> before = map;
+    return plan.sparse->errors(before, &map, static_cast<T>(rate));
+  }
   Scratch scratch;
   if (!moments_.summed()) {
     const std::size_t size = data.rows * data.outputs;
@@ -124,6 +167,31 @@ double WidrowHoff<T>::batch_step(LinearMap<T>& map, const Examples<T>& data, boo
 }
 
 template <class T>
+double WidrowHoff<T>::online_epoch(LinearMap<T>& map, const Examples<T>& data, const Plan& plan,
+                                   const DeltaOptions& options,
+                                   std::span<const std::uint32_t> order, double rate) {
+  const bool automatic = std::holds_alternative<Auto>(options.learning_rate);
+  history_.reserve(map, order.size());
+  Scratch scratch;
+  const SparseLayer<T> layer =
+      plan.sparse ? plan.sparse->layer(map, scratch) : map.sparse_layer({}, false, scratch);
+  const auto learn = [&](std::span<const std::uint32_t> rows, double now) {
+    const double held = std::min<double>(now, automatic ? std::numeric_limits<T>::max() : now);
+    const auto trials = [&](std::span<const std::uint32_t> some) {
+      return plan.sparse
+                 ? plan.sparse->learn(layer, some, static_cast<T>(held))
+                 : learn_online(map, sequence_of(data, map.scaler, some, held, options.bias));
+    };
+    return history_.follow(map, rows, trials, [&] { layer.settle(); });
+  };
+  const std::size_t inputs = data.inputs + (options.bias ? 1 : 0);
+  const double squares =
+      automatic ? online_rate_.present(order, plan.lengths, inputs, learn) : learn(order, rate);
+  layer.settle();
+  return squares;
+}
+
+template <class T>
 void WidrowHoff<T>::run(Plan plan, LinearMap<T>& map, const Examples<T>& data,
                         const DeltaOptions& options, std::size_t outputs, Report& report,
                         const TrainingCall& request) {
@@ -132,7 +200,7 @@ void WidrowHoff<T>::run(Plan plan, LinearMap<T>& map, const Examples<T>& data,
   const std::size_t inputs = data.inputs + (options.bias ? 1 : 0);
   batch_rate_.begin(plan.largest_eigenvalue);
   const double cases = total_weight(data) * static_cast<double>(outputs);
-  const double targets = sum_of_squares(data.y, data.rows, data.outputs, data.weights);
+  const double targets = squared_targets(data);
   StoppingRule rule{options.max_epochs, std::nullopt, options.patience};
   if (options.tol && !request.epochs) {
     const double* given = std::get_if<double>(&*options.tol);
@@ -141,10 +209,11 @@ void WidrowHoff<T>::run(Plan plan, LinearMap<T>& map, const Examples<T>& data,
 
   Scratch scratch;
   const std::span order(scratch.take<std::uint32_t>(data.rows), data.rows);
-  const auto learn = [&](std::span<const std::uint32_t> rows, double rate) {
-    const double held = std::min<double>(rate, automatic ? std::numeric_limits<T>::max() : rate);
-    return learn_online(map, sequence_of(data, map.scaler, rows, held, options.bias));
-  };
+  TouchedWeights<T> touched(
+      map, plan.sparse && options.online ? plan.sparse->patterns() : SparsePatterns<T>(), data.rows,
+      scratch);
+  history_.begin(map, options.record_every);
+  const auto put_back = [&] { touched.exchange(); };
   const auto risen = [&](double squares) {
     const double slack = roundings * std::numeric_limits<T>::epsilon() * targets;
     return !report.errors.empty() && squares > report.errors.back() * cases + slack;
@@ -152,30 +221,38 @@ void WidrowHoff<T>::run(Plan plan, LinearMap<T>& map, const Examples<T>& data,
   const auto epoch = [&]() -> Epoch {
     const double rate = rate_at(options.learning_rate, report.epochs, batch_rate_.value());
     if (options.online) {
+      touched.keep();
       next_order(order, options.shuffle, stream_);
-      if (!automatic) return {learn(order, rate) / cases, rate};
-      const double squares = online_rate_.present(order, plan.lengths, inputs, learn);
-      return {squares / cases, online_rate_.value()};
+      const double squares = online_epoch(map, data, plan, options, order, rate);
+      return {touched.finite() ? squares / cases : NAN, automatic ? online_rate_.value() : rate};
     }
-    const double squares = batch_step(map, data, options.bias, rate, targets);
+    const double squares = batch_step(map, data, plan, options.bias, rate, targets);
     if (automatic && risen(squares)) {
       Scratch inner;
       std::iota(order.begin(), order.end(), 0U);
-      batch_rate_.surprise(order, lengths_of(map, data, options.bias, inner).data(), inputs,
-                           squares);
+      batch_rate_.surprise(order, lengths_of(map, data, plan.sparse, options.bias, inner).data(),
+                           inputs, squares);
     }
     return {squares / cases, rate};
   };
   const auto hint = []() -> std::string {
     return "Noisy targets may allow no less; rule=\"pinv\" gives the limit at once";
   };
-  epochs_.run(
-      report, request, rule,
-      {.state = {{map.matrix.data(), map.matrix.size()}, &stream_, &online_rate_, &batch_rate_},
-       .epoch = epoch,
-       .error = [&] { return squared_errors(map, data) / cases; },
-       .hint = hint,
-       .untrained_error = automatic ? HUGE_VAL : targets / cases});  // "auto" is stable
+  epochs_.run(report, request, rule,
+              {.state = {{map.matrix.data(), touched ? 0 : map.matrix.size()},
+                         &stream_,
+                         &online_rate_,
+                         &batch_rate_,
+                         &history_.count},
+               .epoch = epoch,
+               .error =
+                   [&] {
+                     return (plan.sparse ? plan.sparse->errors(map) : squared_errors(map, data)) /
+                            cases;
+                   },
+               .hint = hint,
+               .untrained_error = automatic ? HUGE_VAL : targets / cases,  // "auto" is stable
+               .refresh = put_back});
 
   if (options.online || report.errors.empty()) return;
   const double rate = rate_at(options.learning_rate, report.epochs, batch_rate_.value());

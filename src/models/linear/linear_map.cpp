@@ -113,6 +113,23 @@ void LinearMap<T>::apply_to_all(const View& x, T* y,
     fill(results);
     use(results, first, rows);
   };
+  if (x.sparse()) {
+    Scratch outer;
+    const SparseScaling<T> scaling(scaler, outer);
+    // NOLINTNEXTLINE(*-const-cast): the layer is only asked for sums
+    const auto layer = const_cast<LinearMap&>(*this).sparse_layer(scaling.rest(), false, outer);
+    const auto answer = [&](const SparsePatterns<T>& some, std::size_t first, std::size_t rows) {
+      block(first, rows, [&](T* results) {
+        Scratch scratch;
+        T* sums = scratch.take<T>(padded<T>(outputs_));
+        for (std::size_t r = 0; r < rows; ++r) {
+          layer.sums(some[r], sums);
+          std::copy_n(sums, outputs_, results + r * outputs_);
+        }
+      });
+    };
+    return scaling.for_blocks(x, 4 * static_cast<double>(outputs_), 0, answer);
+  }
   const bool by_columns = scaler.low.empty() && x.rows() >= 32 && matrix.size() <= 1'000'000 &&
                           (as_units_ ? outputs_ <= kernels::Linear<T>::column_outputs : !scaler);
   if (const std::size_t stride = by_columns ? column_stride<T>(x) : 0) {

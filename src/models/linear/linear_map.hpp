@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/scaler.hpp"
+#include "models/linear/sparse_layer.hpp"
 #include "runtime/archive.hpp"
 #include "simd/linear.hpp"
 
@@ -38,6 +39,16 @@ class LinearMap {
   void apply_to_all(const View& x, T* y, FunctionRef<void(T*, std::size_t, std::size_t)> use) const;
   /// W += d' scaler(x) for d (rows, outputs), and the same with an input of 1 if `with_bias`.
   void add_outer(const T* x, const T* d, std::size_t rows, bool with_bias);
+
+  /// Its weights, for sparse patterns that have been through its scaler.
+  SparseLayer<T> sparse_layer(const Rest<T>& rest, bool learns_bias, Scratch& scratch,
+                              bool answers = true) {
+    return {{matrix.data(), outputs_, matrix.stride(), as_units_},
+            {&bias(0), as_units_ ? matrix.stride() : 1, learns_bias},
+            rest,
+            scratch,
+            answers};
+  }
 
   /// Copy the first `columns` of [W, bias] from and to rows that lie `stride` apart.
   template <class U>

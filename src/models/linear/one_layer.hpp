@@ -14,6 +14,7 @@ class OneLayer : public Supervised<T> {
 
   static void declare(Table<OneLayer> table) {
     Supervised<T>::declare(table);
+    table.sparse({"X", "y"});
     const auto learned = [&](std::string_view name, Part part) {
       table.array(name, [=](const OneLayer& model) { return model.map_.get(part); })
           .set([=](OneLayer& model, const View& values) { model.set(part, values); });
@@ -37,7 +38,7 @@ class OneLayer : public Supervised<T> {
     respond(y, rows * this->outputs);
   }
   void predict(const View& x, void* y) const override {
-    if (x.rows() == 1) return Supervised<T>::predict(x, y);
+    if (x.rows() == 1 && !x.sparse()) return Supervised<T>::predict(x, y);
     map_.apply_to_all(x, static_cast<T*>(y),
                       [this](T* scores, std::size_t first, std::size_t rows) {
                         this->expect_finite(scores, first, rows, this->outputs);

@@ -5,17 +5,11 @@
 #include <numeric>
 #include <span>
 
-#include "data/weighted_rows.hpp"
 #include "models/linear/linear_map.hpp"
 #include "platform/pace.hpp"
 #include "runtime/supervised.hpp"
 
 namespace widrow::detail {
-
-template <class T>
-WeightedRows<T> inputs_of(const Examples<T>& data) {
-  return {data.x, data.rows, data.inputs, data.weights};
-}
 
 template <class T>
 double total_weight(const Examples<T>& data) {

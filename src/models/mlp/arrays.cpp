@@ -123,6 +123,11 @@ void Mlp<T>::persist(Archive& archive) {
                           values.size() / layout.size() - 1);
   persist_like_parameters(archive, "latest", layout, latest.data(), latest.size() / layout.size());
   archive("solver.steps", steps);
+  if (!free.empty()) {
+    if (archive.loading()) masks_in_batches = true;
+    if (!archive.loading() || archive.has("solver.masks_in_batches"))
+      archive("solver.masks_in_batches", masks_in_batches);
+  }
   if (options.solver == Solver::lm) {
     archive("solver.damping", damping);
     archive("solver.decay", evident_decay);

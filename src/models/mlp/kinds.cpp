@@ -1,5 +1,5 @@
 // MLP, MLPRegressor and MLPClassifier.
-#include "models/mlp/recipe.hpp"
+#include "models/mlp/adaptive.hpp"
 #include "runtime/classifier.hpp"
 #include "runtime/kind.hpp"
 #include "runtime/scaling.hpp"
@@ -11,6 +11,7 @@ void Mlp<T>::declare(Table<Mlp> table) {
   Supervised<T>::declare(table);
   table.from_weights({"weights.", "biases."}, &Mlp::from_weights);
   table.operation("jacobian", {"X"}, &Mlp::jacobian);
+  table.sparse({"X", "y", "X_val", "y_val"});
   table.operation("hidden_activations", {"X"}, &Mlp::hidden_activations);
   table.operation("loss_and_gradient", {"parameters", "X", "y", "sample_weight"},
                   &Mlp::loss_and_gradient);
@@ -40,78 +41,6 @@ void Mlp<T>::declare(Table<Mlp> table) {
 
 namespace {
 
-/// A network whose `options` are those that were asked for, filled in from a recipe.
-template <class T>
-class Adaptive : public Mlp<T> {
- public:
-  static void declare(Table<Adaptive> table) {
-    Mlp<T>::declare(table);
-    table.operation("options_in_force", {}, &Adaptive::options_in_force);
-  }
-
-  template <MLPRole role>
-  void configure(const BasicMLPOptions<role>& changed) {
-    follow(same_options(changed));
-  }
-  /// For a multilabel y, before the first call.
-  void separate_outputs() {
-    separate_ = true;
-    follow(asked_);
-  }
-
-  void persist(Archive& archive) override {
-    if (!archive.loading() || archive.has("recipe.depth")) {
-      archive.nested("recipe", [&] {
-        recipe_.persist(archive);
-        archive("separate_outputs", separate_);
-        archive("data", chosen_for_);
-      });
-    }
-    if (archive.loading()) follow(asked_);
-    Mlp<T>::persist(archive);
-  }
-
- private:
-  void follow(MLPOptions asked) {
-    MLPOptions filled = recipe_.applied_to(asked);
-    if (separate_) filled.output = Activation::logistic;
-    Mlp<T>::configure(std::move(filled));
-    asked_ = std::move(asked);
-  }
-
-  void prepare(TrainingSet<T>& set, const TrainingCall& request, bool validated) override {
-    if (!this->fitted) {
-      MLPOptions open = asked_;
-      open.output = this->options.output;
-      recipe_ = choose_recipe(open, set, !request.epochs, this->report.seed);
-      recipe_.course.validated = validated;
-      if (recipe_.course.epochs > 0)
-        chosen_for_.assign(set.size().registers.begin(), set.size().registers.end());
-    } else if (chosen_for_.empty() || std::ranges::equal(chosen_for_, set.size().registers)) {
-      return;
-    } else {
-      recipe_.course = {};
-      chosen_for_.clear();
-    }
-    follow(asked_);
-  }
-
-  /// As JSON text, with the decay that an automatic rule has come to.
-  [[nodiscard]] Array options_in_force(const Inputs& /*arrays*/) const {
-    MLPOptions shown = this->options;
-    shown.class_weight.reset();
-    shown.weight_decay = this->decay();
-    const std::string text = to_json(shown).text();
-    return Array(View(text.data(), DType::u8, {text.size()}));
-  }
-
-  MLPOptions asked_;
-  Recipe recipe_;
-  bool separate_ = false;
-  /// A sketch of the data that the recipe's course is for, if it has one.
-  Buffer<std::uint8_t> chosen_for_;
-};
-
 template <class Net>
 class Validated : public Net {
  public:
@@ -138,26 +67,22 @@ class MlpClassifier : public Classifier<Adaptive<T>> {
 
   [[nodiscard]] Array predict_proba(const Inputs& arrays) const {
     const View& x = this->patterns(arrays);
-    return this->map_rows(
-        x, {x.rows(), std::max<std::size_t>(this->outputs, 2)}, this->row_work(),
-        [this](const T* block, T* p, std::size_t rows) { probabilities(block, p, rows); });
-  }
-
- private:
-  void probabilities(const T* x, T* p, std::size_t rows) const {
-    const std::size_t n = this->outputs;
-    if (n == 1) {
-      this->score_rows(x, p, rows);
-      for (std::size_t r = rows; r-- > 0;) p[2 * r] = -(p[2 * r + 1] = p[r]);
-      return dense<T>().logistic(p, p, 2 * rows);
+    const Shape shape{x.rows(), std::max<std::size_t>(this->outputs, 2)};
+    const bool raw = goes_by_scores(*this);
+    if (!x.sparse()) {
+      return this->map_rows(
+          x, shape, this->row_work(), [&](const T* block, T* p, std::size_t rows) {
+            raw ? this->score_rows(block, p, rows) : this->predict_rows(block, p, rows);
+            to_probabilities(*this, this->multilabel(), p, p, rows);
+          });
     }
-    this->predict_rows(x, p, rows);
-    if (this->multilabel()) return;
-    for (; this->options.output == Activation::logistic && rows > 0; --rows, p += n) {
-      const T sum = std::accumulate(p, p + n, T{0});
-      std::transform(p, p + n, p,
-                     [&](T value) { return sum > 0 ? value / sum : 1 / static_cast<T>(n); });
-    }
+    Array all = Array::of<T>(shape);
+    this->sparse_blocks(x, raw, nullptr, [&](T* results, std::size_t first, std::size_t rows) {
+      T* p = all.values<T>().data() + first * shape[1];
+      to_probabilities(*this, this->multilabel(), results, p, rows);
+      this->expect_finite(p, first, rows, shape[1]);
+    });
+    return all;
   }
 };
 

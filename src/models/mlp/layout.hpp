@@ -26,6 +26,10 @@ class Layout {
   /// The length of the array, padding included, and of its weights.
   [[nodiscard]] std::size_t size() const { return last().bias + last().pitch; }
   [[nodiscard]] std::size_t weights_size() const { return first().bias; }
+  /// The length of the first layer's weights, with which it starts.
+  [[nodiscard]] std::size_t first_size() const {
+    return layers_.size() > 1 ? layers_[1].weights : weights_size();
+  }
   /// The number of parameters.
   [[nodiscard]] std::size_t count() const { return count_; }
   /// The length of one pattern's activations, padding included.

@@ -34,14 +34,15 @@ Marquardt<T>::Marquardt(Mlp<T>& net, const Rows<T>& rows, Scratch& scratch)
 }
 
 template <class T>
-void Marquardt<T>::linearise(const Rows<T>& rows, double* lines) const {
+void Marquardt<T>::linearise(const Rows<T>& given, double* lines) const {
+  Scratch scratch;
+  const Rows<T> rows = given.expanded(true, scratch);
   const auto& mlp = kernels::use<kernels::Mlp<T>>();
   const Layout<T>& layout = net_->layout;
   const kernels::Topology net = layout.network();
   const std::size_t count = rows.order.size();
   const std::size_t outputs = net_->outputs;
   const std::size_t x_row = layout.first().input_pitch;
-  Scratch scratch;
   T* x = scratch.take<T>(count * x_row);
   T* y = scratch.take<T>(count * layout.last().pitch);
   T* work = product_workspace<T>(scratch);

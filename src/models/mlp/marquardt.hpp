@@ -23,7 +23,7 @@ class Marquardt {
   };
 
   /// [J e] for these rows, a line for each row and output, times the root of the row's share.
-  void linearise(const Rows<T>& rows, double* lines) const;
+  void linearise(const Rows<T>& given, double* lines) const;
   /// [J'J J'e]
   [[nodiscard]] Matrix<double> normal_equations() const;
   void weigh_evidence(const Matrix<double>& normal, double error);

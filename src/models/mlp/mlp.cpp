@@ -110,7 +110,7 @@ void silence_constant_outputs(const Layout<T>& layout, const Examples<T>& exampl
   const kernels::Layer& layer = layout.last();
   for (std::size_t j = 0; j < means.size(); ++j) {
     const auto varies = [&](std::size_t row) {
-      return examples.y[row * examples.outputs + j] != means[j] &&
+      return examples.y_rows().at(row, j) != means[j] &&
              (examples.weights == nullptr || examples.weights[row] > 0);
     };
     std::size_t row = 0;
@@ -137,6 +137,7 @@ void Mlp<T>::configure(MLPOptions changed) {
   values.resize((1 + state_arrays(changed)) * layout.size());
   layout = std::move(relaid);
   free = std::move(freed);
+  masks_in_batches &= !free.empty();
   options = std::move(changed);
   if (restart) weights_changed();
 }
@@ -201,9 +202,7 @@ void Mlp<T>::train(const Inputs& data, const TrainingCall& request) {
   expect_width(x, "X_val", examples.inputs, this->kind);
   expect_shape(data.at("y_val"), "y_val",
                examples.flat ? Shape{x.rows()} : Shape{x.rows(), examples.outputs});
-  TrainingSet<T> validation({values_as<T>(x, "X_val", scratch),
-                             values_as<T>(data.at("y_val"), "y_val", scratch), nullptr, x.rows(),
-                             examples.inputs, examples.outputs, examples.flat});
+  TrainingSet<T> validation(read_pair<T>({"X_val", x}, {"y_val", data.at("y_val")}, scratch));
   validation.expect_reachable(options.output, "y_val");
   teach(examples, &validation.examples, request);
 }

@@ -75,6 +75,13 @@ class Mlp : public Supervised<T> {
   void set_biases(std::size_t layer, const View& given);
   void persist(Archive& archive) override;
 
+  // sparse.cpp
+  /// Some of the examples, as the solvers take them.
+  [[nodiscard]] Rows<T> rows_for(const Examples<T>& examples, std::span<const std::uint32_t> order,
+                                 Scratch& scratch) const;
+  void sparse_blocks(const View& x, bool raw, T* y,
+                     typename Supervised<T>::ScoreUse use) const override;
+
   // responses.cpp
   void predict_rows(const T* x, T* y, std::size_t rows) const override {
     respond(x, y, rows, false);
@@ -99,6 +106,8 @@ class Mlp : public Supervised<T> {
   Buffer<T> values;
   /// 1 for each parameter that may change, else 0. Empty if all may.
   Buffer<T> free;
+  /// A masked network from an early file learns online as it did then, in batches of one row.
+  bool masks_in_batches = false;
   /// The weights that training had reached, when better ones were restored; otherwise empty.
   Buffer<T> latest;
   Scaler<T> x_scaler;

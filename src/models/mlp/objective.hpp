@@ -1,19 +1,49 @@
 // The loss of a network on rows of data, and its gradient, a block of rows at a time.
 #pragma once
 
+#include "models/linear/sparse_layer.hpp"
 #include "models/mlp/layout.hpp"
 #include "platform/memory.hpp"
 
 namespace widrow::detail {
+
+/// What stands in for a Dataset's x, and perhaps for its y.
+template <class T>
+struct SparseDataset {
+  WeightedRows<T> x;
+  WeightedRows<T> y;
+  SparsePatterns<T> patterns;
+};
+
+/// The first layer's weights in `array`. Its biases count in the sums, but take no steps.
+template <class T>
+SparseLayer<T> sparse_layer(const Layout<T>& layout, const T* array, const Rest<T>& rest,
+                            Scratch& scratch, bool answers = true) {
+  const kernels::Layer& layer = layout.first();
+  T* values = const_cast<T*>(array);  // NOLINT(*-const-cast): only steps write to it
+  return {{values, layer.outputs, layer.stride, layer.by_output},
+          {values + layer.bias},
+          rest,
+          scratch,
+          answers};
+}
 
 /// Some rows of a data set.
 template <class T>
 struct Rows {
   kernels::Dataset<T> dataset{};
   std::span<const std::uint32_t> order;
+  const SparseDataset<T>* sparse = nullptr;
 
   [[nodiscard]] Rows part(std::size_t first, std::size_t most) const {
-    return {dataset, order.subspan(first, std::min(most, order.size() - first))};
+    return {dataset, order.subspan(first, std::min(most, order.size() - first)), sparse};
+  }
+  /// The same rows with dense targets and, if `inputs`, dense inputs. Any copies lie in `scratch`.
+  [[nodiscard]] Rows expanded(bool inputs, Scratch& scratch) const;
+  /// The multiply-adds that take one forward.
+  [[nodiscard]] std::size_t row_work(const Layout<T>& layout) const {
+    if (sparse == nullptr) return layout.size();
+    return layout.size() - layout.first_size() + sparse->x.width() * layout.first().pitch;
   }
   /// The sum of the rows' weights.
   [[nodiscard]] double weight() const;
@@ -29,7 +59,7 @@ class Objective {
   /// Every thread reads all the weights, which only pays with about this many rows for each.
   static constexpr std::size_t thread_rows = 24;
 
-  Objective(const Layout<T>& layout, std::size_t most_rows, Scratch& scratch);
+  Objective(const Layout<T>& layout, std::size_t most_rows, bool sparse, Scratch& scratch);
 
   double loss(const T* parameters, const Rows<T>& rows) {
     return run(parameters, rows, 0, nullptr, false);
@@ -46,16 +76,23 @@ class Objective {
     return run(parameters, rows, factor, parameters, true);
   }
 
+  /// For sparse rows: takes a block of them, and the first layer's error signals for each.
+  using Teach = FunctionRef<void(std::span<const std::uint32_t>, const T*)>;
+  /// Sets `into` to that descent, or adds it, but leaves the weights of the first layer to
+  /// `teach`. For dense rows `first_layer` is null. Without `into` it only finds the loss.
+  double through(const SparseLayer<T>* first_layer, Teach teach, const T* parameters,
+                 const Rows<T>& rows, T factor, T* into, bool add);
+
  private:
   double run(const T* parameters, const Rows<T>& rows, T factor, T* into, bool add);
-  /// Takes rows [from, from + n) of the block forward and, if `back`, backward.
-  void propagate(const T* parameters, const kernels::Dataset<T>& dataset,
-                 const std::uint32_t* order, std::size_t from, std::size_t n, T factor, bool back);
+  /// Takes rows of the block, which start at its row `from`, forward and, if `back`, backward.
+  void propagate(const SparseLayer<T>* first, const T* parameters, const Rows<T>& rows,
+                 std::size_t from, T factor, bool back);
   void accumulate(std::size_t rows, T* into, bool add, std::size_t part, std::size_t parts);
 
   const Layout<T>* layout_;
   std::size_t block_;
-  T* x_;
+  T* x_;  ///< Null for sparse rows.
   T* units_;
   T* slopes_;
   T* signals_;

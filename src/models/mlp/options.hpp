@@ -21,8 +21,8 @@ void describe(detail::Fields& fields, BasicMLPOptions<role>& options);
 namespace detail {
 
 /// The three classes' structs differ only in their defaults, so one network serves all.
-template <MLPRole role>
-MLPOptions same_options(const BasicMLPOptions<role>& o) {
+template <MLPRole to = MLPRole::paper, MLPRole from>
+BasicMLPOptions<to> same_options(const BasicMLPOptions<from>& o) {
   return {o.hidden,
           o.activation,
           o.output,

@@ -124,7 +124,7 @@ template <class T>
 std::size_t distinct_inputs(const Examples<T>& e) {
   std::size_t count = 0;
   group_equal_rows<T>(
-      {e.x, e.y, e.rows, e.inputs, 0}, e.weights,
+      e.x_rows(), {e.y, e.rows, 0, nullptr},
       [&](std::uint32_t row, std::uint32_t first) { count += row == first ? 1 : 0; });
   return count;
 }
@@ -133,7 +133,7 @@ std::size_t distinct_inputs(const Examples<T>& e) {
 /// generalise to.
 template <class T>
 bool is_truth_table(const Examples<T>& e, std::size_t distinct) {
-  if (e.inputs >= 32 || distinct != std::size_t{1} << e.inputs) return false;
+  if (e.sparse_x || e.inputs >= 32 || distinct != std::size_t{1} << e.inputs) return false;
   for (std::size_t i = 0; i < e.inputs; ++i) {
     T other = e.x[i];
     for (const T* x = e.x + i; x < e.x + e.rows * e.inputs; x += e.inputs) {

@@ -98,9 +98,7 @@ Results Mlp<T>::hidden_activations(const Inputs& arrays) const {
     layers.push_back(array.values<T>().data());
     results.add(message("layer.", l), std::move(array));
   }
-  for_row_blocks<T>(x, "X", row_work(), [&](const T* block, std::size_t first, std::size_t rows) {
-    Scratch scratch;
-    const kernels::Block<T> units = forward(block, rows, scratch, true);
+  const auto keep = [&](kernels::Block<T> units, std::size_t first, std::size_t rows) {
     for (std::size_t l = 0; l < layers.size(); ++l) {
       const kernels::Layer& layer = layout.layers()[l];
       T* out = layers[l] + first * layer.outputs;
@@ -111,6 +109,14 @@ Results Mlp<T>::hidden_activations(const Inputs& arrays) const {
       if (!dense<T>().all_finite(out, rows * layer.outputs))
         refuse("X is so large that hidden activations overflow");
     }
+  };
+  if (x.sparse()) {
+    forward_sparse<T>(*this, x, true, keep);
+    return results;
+  }
+  for_row_blocks<T>(x, "X", row_work(), [&](const T* block, std::size_t first, std::size_t rows) {
+    Scratch scratch;
+    keep(forward(block, rows, scratch, true), first, rows);
   });
   return results;
 }
@@ -127,7 +133,7 @@ Results Mlp<T>::loss_and_gradient(const Inputs& arrays) const {
   for (std::size_t i = 0; i < free.size(); ++i) point[i] = free[i] != 0 ? point[i] : values[i];
   Buffer<std::uint32_t> order(set.examples.rows);
   std::iota(order.begin(), order.end(), 0U);
-  WholeSet<T> whole(*this, {dataset(set.examples), order}, scratch);
+  WholeSet<T> whole(*this, rows_for(set.examples, order, scratch), scratch);
   const double loss = whole.descend(point.data(), descent.data()).total;
   for (T& value : descent) value = 0 - value;
   Array gradient = Array::of<T>({layout.count()});
@@ -152,9 +158,11 @@ template <class T>
 std::string Mlp<T>::advice(const Examples<T>& examples) const {
   using kernels::Unit;
   const kernels::Layer& layer = layout.first();
-  const std::size_t rows = std::min<std::size_t>(examples.rows, 256);
+  WeightedRows<T> first = examples.x_rows();
+  const std::size_t rows = first.rows =
+      std::min<std::size_t>({first.rows, 256, 1 + (1 << 22) / first.columns});
   Scratch scratch;
-  const T* h = rows_of(forward(examples.x, rows, scratch), layer);
+  const T* h = rows_of(forward(expanded(first, scratch).values, rows, scratch), layer);
   const bool bounded =
       layer.unit == Unit::logistic || layer.unit == Unit::tanh || layer.unit == Unit::scaled_tanh;
   const double middle = layer.unit == Unit::logistic ? 0.5 : 0;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "models/mlp/kernels/optimizers.hpp"
-#include "models/mlp/mlp.hpp"
+#include "models/mlp/sparse.hpp"
 #include "platform/pace.hpp"
 
 namespace widrow::detail {
@@ -47,7 +47,7 @@ class WholeSet {
       : net_(&net),
         rows_(rows),
         weight_(rows.weight()),
-        objective_(net.layout, rows.order.size(), scratch) {}
+        objective_(net.layout, rows.order.size(), rows.sparse != nullptr, scratch) {}
 
   [[nodiscard]] std::size_t rows() const { return rows_.order.size(); }
   Value at(const T* point) { return value(point, objective_.loss(point, rows_)); }
@@ -80,6 +80,8 @@ class Stepper {
  private:
   double online(const Rows<T>& rows, T rate, double decay);
   double batch(const Rows<T>& rows, double rate, double decay);
+  double lazy_batch(LazyLayer<T>& first, const Rows<T>& rows, double rate, double decay);
+  void find_held(Scratch& scratch);
   [[nodiscard]] kernels::Momentum<T> momentum(double shrink) const;
 
   Mlp<T>* net_;
@@ -88,6 +90,9 @@ class Stepper {
   std::size_t batch_size_;
   std::span<std::uint32_t> order_;
   std::optional<Objective<T>> objective_;  ///< Empty for online learning.
+  bool lazy_ = false;                      ///< The first layer learns as a LazyLayer.
+  bool masked_above_ = false;
+  kernels::Holds<T> holds_{};
   T* work_;
 };
 

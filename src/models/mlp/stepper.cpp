@@ -48,15 +48,47 @@ Stepper<T>::Stepper(Mlp<T>& net, const Rows<T>& rows, Scratch& scratch)
       batch_size_(std::min(net.options.batch_size.value_or(rows.order.size()), rows.order.size())),
       order_(scratch.take<std::uint32_t>(rows.order.size()), rows.order.size()) {
   const Layout<T>& layout = net.layout;
-  if (batch_size_ > 1 || net.options.solver != Solver::sgd || !net.free.empty()) {
-    objective_.emplace(layout, batch_size_, scratch);
-    work_ = zeros<T>(scratch, layout.size());
+  const bool descends = net.options.solver == Solver::sgd;
+  if (batch_size_ > 1 || !descends || rows.sparse != nullptr || net.masks_in_batches) {
+    objective_.emplace(layout, batch_size_, rows.sparse != nullptr, scratch);
+    lazy_ = descends && rows.sparse != nullptr && batch_size_ <= Objective<T>::block_rows &&
+            LazyLayer<T>::suits(net, rows.sparse->patterns);
+    masked_above_ = lazy_ && !net.free.empty() &&
+                    std::count(net.free.begin() + layout.first_size(), net.free.end(), 0) > 0;
+    work_ = scratch.take<T>(layout.size());
+    paced_ranges(layout.size() - (lazy_ ? layout.first_size() : 0),
+                 [&](std::size_t i, std::size_t end) {
+                   std::fill(work_ + layout.size() - end, work_ + layout.size() - i, 0);
+                 });
     return;
   }
+  if (!net.free.empty()) find_held(scratch);
   const kernels::Layer& first = layout.first();
   const std::size_t row =
       first.input_pitch + first.stride + slices_of(first) * (first.stride + 2 * padded<T>(1));
   work_ = scratch.take<T>(4 * layout.units() + 2 * kernels::online_block * row);
+}
+
+template <class T>
+void Stepper<T>::find_held(Scratch& scratch) {
+  const Layout<T>& layout = net_->layout;
+  const T* free = holds_.free = net_->free.data();
+  holds_.row = scratch.take<T>(layout.first().input_pitch);
+  // A listed weight costs about as much as masking `worth` others does.
+  const auto list = [&](std::size_t begin, std::size_t end, std::size_t worth, std::size_t& count) {
+    count = std::count(free + begin, free + end, 0);
+    kernels::Held<T>* all =
+        count * worth <= end - begin ? scratch.take<kernels::Held<T>>(count) : nullptr;
+    for (std::size_t at = begin, k = 0; all != nullptr && k < count; ++at) {
+      if (free[at] != 0) continue;
+      const auto place = static_cast<std::uint32_t>(at);
+      const auto stride = static_cast<std::uint32_t>(layout.first().stride);
+      all[k++] = {place, place / stride, place % stride, net_->values[at], {}};
+    }
+    return all;
+  };
+  holds_.first = list(0, layout.first_size(), 8, holds_.first_count);
+  holds_.above = list(layout.first_size(), layout.weights_size(), 32, holds_.above_count);
 }
 
 template <class T>
@@ -67,19 +99,27 @@ double Stepper<T>::epoch() {
   if (rows_.order.back() >= order_.size()) {
     for (std::uint32_t& row : order_) row = rows_.order[row];
   }
-  const Rows<T> shuffled{rows_.dataset, order_};
+  const Rows<T> shuffled{rows_.dataset, order_, rows_.sparse};
   const double rate = net_->rate();
   const double decay = net_->decay();
-  const std::size_t row_work = 3 * net_->layout.size() + pattern_work;
+  const std::size_t row_work = 3 * rows_.row_work(net_->layout) + pattern_work;
   const std::size_t stride =
       objective_ ? batch_size_ : round_up(kernel_work / row_work + 1, kernels::online_block);
+  Scratch scratch;
+  std::optional<LazyLayer<T>> lazy;
+  if (lazy_)
+    lazy.emplace(*net_, rows_.sparse->patterns, momentum(rate * decay), order_.size() / stride + 1,
+                 scratch);
   double loss = 0;
   Pace pace;
   for (std::size_t first = 0; first < order_.size(); first += stride) {
-    if (first > 0) pace(stride * row_work / 64);
+    if (first > 0) pace((stride * row_work + (lazy_ ? 0 : net_->layout.size())) / 64);
     const Rows<T> part = shuffled.part(first, stride);
-    loss += objective_ ? batch(part, rate, decay) : online(part, static_cast<T>(rate), decay);
+    loss += lazy         ? lazy_batch(*lazy, part, rate, decay)
+            : objective_ ? batch(part, rate, decay)
+                         : online(part, static_cast<T>(rate), decay);
   }
+  if (lazy) lazy->finish();
   return loss / weight_ / net_->layout.error_terms();
 }
 
@@ -97,7 +137,27 @@ double Stepper<T>::online(const Rows<T>& rows, T rate, double decay) {
   const kernels::Host host{Pace::step, spread, slices_of(net_->layout.first())};
   return kernels::use<kernels::OnlineBackprop<T>>().learn(
       net_->layout.network(), net_->parameters(), rows.dataset, rows.order.data(),
-      rows.order.size(), rate, plain ? nullptr : &rule, work_, host);
+      rows.order.size(), rate, plain ? nullptr : &rule, holds_.free != nullptr ? &holds_ : nullptr,
+      work_, host);
+}
+
+template <class T>
+double Stepper<T>::lazy_batch(LazyLayer<T>& first, const Rows<T>& rows, double rate, double decay) {
+  const std::size_t above = net_->layout.first_size();
+  const std::size_t size = net_->layout.size();
+  const bool plain = net_->options.momentum == 0 && decay == 0 && !masked_above_;
+  T* w = net_->parameters();
+  const auto teach = [&](std::span<const std::uint32_t> some, const T* signals) {
+    first.step(some, signals);
+  };
+  const double loss = objective_->through(  // NOLINT(bugprone-unchecked-optional-access)
+      &first.ready_for(rows.order), teach, w, rows,
+      static_cast<T>(rate / static_cast<double>(rows.order.size())), plain ? w : work_, plain);
+  if (plain) return loss;
+  constrain(*net_, w, rate * decay, work_, above, size);
+  kernels::use<kernels::Optimizers<T>>().momentum(w + above, work_ + above, size - above,
+                                                  momentum(0));
+  return loss;
 }
 
 template <class T>
@@ -113,8 +173,11 @@ double Stepper<T>::batch(const Rows<T>& rows, double rate, double decay) {
     const double work =
         (rows.order.size() > Objective<T>::thread_rows ? count : 1) * static_cast<double>(size);
     const auto body = [&](std::size_t begin, std::size_t end) {
-      constrain(*net_, w, pull, work_, begin, end);
-      rule(begin, end - begin);
+      constexpr std::size_t cached = 1024;
+      for (; begin < end; begin += cached) {
+        constrain(*net_, w, pull, work_, begin, std::min(end, begin + cached));
+        rule(begin, std::min(end - begin, cached));
+      }
     };
     if (work < parallel_from) return body(0, size);
     parallel_ranges(size, padded<T>(std::min<std::size_t>(size / thread_count() + 1, 1 << 20)),

@@ -146,7 +146,7 @@ void expect_split(const MLPOptions& options, std::size_t rows) {
 template <class T>
 double error_of(const Mlp<T>& net, const Examples<T>& examples) {
   Scratch scratch;
-  return error_on(net, {net.dataset(examples), all_rows(examples.rows, scratch)});
+  return error_on(net, net.rows_for(examples, all_rows(examples.rows, scratch), scratch));
 }
 
 template <class T>
@@ -155,13 +155,13 @@ void run_training(Mlp<T>& net, const TrainingSet<T>& set, const Examples<T>* val
   const Examples<T>& examples = set.examples;
   Scratch scratch;
   std::span<std::uint32_t> order = all_rows(examples.rows, scratch);
-  Rows<T> training{net.dataset(examples), order};
+  Rows<T> training = net.rows_for(examples, order, scratch);
   Rows<T> held;
   if (validation != nullptr) {
-    held = {net.dataset(*validation), all_rows(validation->rows, scratch)};
+    held = net.rows_for(*validation, all_rows(validation->rows, scratch), scratch);
   } else if (net.options.validation_fraction > 0) {
     const std::size_t count = hold_out(net, examples.weights, order);
-    held = {training.dataset, order.first(count)};
+    held = training.part(0, count);
     training.order = order.subspan(count);
   }
   switch (net.options.solver) {

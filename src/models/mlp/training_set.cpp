@@ -17,18 +17,21 @@ void TrainingSet<T>::expect_reachable(Activation output, std::string_view name) 
   const T low = odd ? -high : dip;
   const T slack = 4 * std::numeric_limits<float>::epsilon();  // for targets that were computed
   const std::size_t width = examples.outputs;
-  const T* end = examples.y + examples.rows * width;
-  const T* bad =
-      std::find_if(examples.y, end, [=](T y) { return y < low - slack || y > high + slack; });
+  const WeightedRows<T> targets = y();  // every output reaches 0
+  const T* const start = targets.begin(0);
+  const T* const end = targets.end(examples.rows - 1);
+  const T* bad = std::find_if(start, end, [=](T y) { return y < low - slack || y > high + slack; });
   if (bad != end) {
-    const View y(examples.y, {examples.rows, width});
-    refuse(position(y, name, bad - examples.y), " is ", *bad, ", but a \"",
-           names_of(output).at(static_cast<std::size_t>(output)), "\" output stays between ", low,
-           " and ", high,
+    std::size_t row = 0;
+    while (targets.end(row) <= bad) ++row;
+    refuse(name, " at row ", row, ", column ",
+           targets.sparse ? targets.sparse.indices[bad - start] : bad - targets[row], " is ", *bad,
+           ", but a \"", names_of(output).at(static_cast<std::size_t>(output)),
+           "\" output stays between ", low, " and ", high,
            R"(; rescale the targets, or use output="linear", MLPRegressor or MLPClassifier)");
   }
   for (std::size_t r = 0; output == Activation::softmax && width > 1 && r < examples.rows; ++r) {
-    const double sum = std::accumulate(examples.y + r * width, examples.y + (r + 1) * width, 0.0);
+    const double sum = std::accumulate(targets.begin(r), targets.end(r), 0.0);
     if (std::abs(sum - 1) > 1e-3) {
       refuse(
           name, " at row ", r, " adds up to ", sum,
@@ -40,7 +43,7 @@ void TrainingSet<T>::expect_reachable(Activation output, std::string_view name) 
 
 template <class T>
 const BatchSize& TrainingSet<T>::size() {
-  return size_ ? *size_ : size_.emplace(x(), examples.y, examples.outputs);
+  return size_ ? *size_ : size_.emplace(x(), y());
 }
 
 template <class T>
@@ -75,9 +78,9 @@ double TrainingSet<T>::input_power() {
     double sum = 0;
     double total = 0;
     for (std::size_t r = 0; r < examples.rows; ++r) {
-      const T* row = examples.x + r * examples.inputs;
+      const T* row = x().begin(r);
       const double weight = examples.weights != nullptr ? examples.weights[r] : 1;
-      sum += weight * dense<T>().dot(row, row, examples.inputs);
+      sum += weight * dense<T>().dot(row, row, x().end(r) - row);
       total += weight;
     }
     input_power_ = sum / total;

@@ -27,12 +27,8 @@ class TrainingSet {
   void expect_reachable(Activation output, std::string_view name);
   const BatchSize& size();
   /// The inputs and the targets, with the sample weights.
-  [[nodiscard]] WeightedRows<T> x() const {
-    return {examples.x, examples.rows, examples.inputs, examples.weights};
-  }
-  [[nodiscard]] WeightedRows<T> y() const {
-    return {examples.y, examples.rows, examples.outputs, examples.weights};
-  }
+  [[nodiscard]] WeightedRows<T> x() const { return examples.x_rows(); }
+  [[nodiscard]] WeightedRows<T> y() const { return examples.y_rows(); }
   /// The scaling of X for a network that has seen `earlier` data too, beside which this set makes
   /// up `share`.
   InputScaling<T> x_scaling(const Histograms<T>& earlier, double share, bool center);

@@ -14,17 +14,16 @@ Subset<T>::Subset(const Examples<T>& all, std::span<const std::uint32_t> rows) :
 
 template <class T>
 Subset<T>::Subset(const Examples<T>& all) : all_(all) {
-  group_equal_rows<T>({all.x, all.y, all.rows, all.inputs, all.outputs}, all.weights,
-                      [&](std::uint32_t row, std::uint32_t first) {
-                        if (row == first) return add(row);
-                        weights_.back() += all.weights != nullptr ? all.weights[row] : 1;
-                      });
+  group_equal_rows<T>(all.x_rows(), all.y_rows(), [&](std::uint32_t row, std::uint32_t first) {
+    if (row == first) return add(row);
+    weights_.back() += all.weights != nullptr ? all.weights[row] : 1;
+  });
 }
 
 template <class T>
 void Subset<T>::add(std::size_t row) {
-  x_.insert(x_.end(), all_.x + row * all_.inputs, all_.x + (row + 1) * all_.inputs);
-  y_.insert(y_.end(), all_.y + row * all_.outputs, all_.y + (row + 1) * all_.outputs);
+  x_.add(all_.x_rows(), row);
+  y_.add(all_.y_rows(), row);
   weights_.push_back(all_.weights != nullptr ? all_.weights[row] : 1);
 }
 
@@ -54,10 +53,11 @@ Trials<T>::Trials(MLPOptions options, const Examples<T>& all, std::size_t rows, 
   std::erase_if(order, [&](auto row) { return all.weights != nullptr && all.weights[row] == 0; });
   order.resize(rows);
   // Dealt out in the order of their targets, so that each part gets its share of a rare class.
-  const auto targets = [&](std::size_t row) {
-    return std::span(all.y + row * all.outputs, all.outputs);
-  };
-  std::ranges::stable_sort(order, std::ranges::lexicographical_compare, targets);
+  Buffer<T> room(2 * all.outputs);
+  std::ranges::stable_sort(order, [&, y = all.y_rows(), n = all.outputs](auto a, auto b) {
+    return std::ranges::lexicographical_compare(std::span(y.whole(a, room.data()), n),
+                                                std::span(y.whole(b, &room[n]), n));
+  });
   for (std::size_t fold = 0; fold < parts && held_rows_ < enough_held; ++fold) {
     Buffer<std::uint32_t> training;
     Buffer<std::uint32_t> held;

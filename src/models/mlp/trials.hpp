@@ -13,15 +13,16 @@ class Subset {
   /// The distinct rows, each with its total weight, in an order that depends on their values alone.
   explicit Subset(const Examples<T>& all);
   [[nodiscard]] Examples<T> examples() const {
-    return {x_.data(),   y_.data(),    weights_.data(), weights_.size(),
-            all_.inputs, all_.outputs, all_.flat};
+    return Examples<T>::of(x_.table(weights_.data()), y_.table(), all_.flat);
   }
 
  private:
   void add(std::size_t row);
 
   Examples<T> all_;
-  Buffer<T> x_, y_, weights_;
+  RowStore<T> x_{all_.inputs, bool{all_.sparse_x}};
+  RowStore<T> y_{all_.outputs, bool{all_.sparse_y}};
+  Buffer<T> weights_;
 };
 
 /// Kish's count of the equally weighted rows that would tell as much as these.

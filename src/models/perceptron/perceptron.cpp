@@ -10,6 +10,7 @@
 #include "models/linear/one_layer.hpp"
 #include "models/linear/sequence.hpp"
 #include "models/perceptron/options.hpp"
+#include "models/perceptron/sparse.hpp"
 #include "models/perceptron/trial.hpp"
 #include "runtime/classifier.hpp"
 #include "runtime/kind.hpp"
@@ -46,20 +47,28 @@ double coarsened(double error) {
 /// The coding of the targets, which must agree with the `known` one. All ones settle nothing.
 template <class T>
 std::optional<Coding> target_coding(const Examples<T>& data, std::optional<Coding> known) {
-  const T* end = data.y + data.rows * data.outputs;
-  const T* first_off = std::find_if(data.y, end, [](T value) { return value != 1; });
-  if (first_off == end) return known;
-  const Coding coding = known.value_or(*first_off == -1 ? Coding::bipolar : Coding::binary);
-  const auto off = static_cast<T>(off_value(coding));
-  const T* bad = end;
-  paced(end - first_off, 1, [&](std::size_t i) {
-    if ((first_off[i] != 1) & (first_off[i] != off)) bad = std::min(bad, first_off + i);
+  const std::size_t together = data.sparse_y ? 1 : data.rows;
+  Scratch scratch;
+  T* room = scratch.take<T>(data.outputs);
+  paced(data.rows / together, data.outputs, [&](std::size_t row) {
+    const T* y = data.y_rows().whole(row, room);
+    const T* end = y + together * data.outputs;
+    const T* first_off = std::find_if(y, end, [](T value) { return value != 1; });
+    if (first_off == end) return;
+    known = known.value_or(*first_off == -1 ? Coding::bipolar : Coding::binary);
+    const auto off = static_cast<T>(off_value(*known));
+    const T* bad = end;
+    paced(end - first_off, 1, [&](std::size_t i) {
+      if ((first_off[i] != 1) & (first_off[i] != off)) bad = std::min(bad, first_off + i);
+    });
+    if (bad == end) return;
+    const View all(y, data.flat ? Shape{data.rows} : Shape{data.rows, data.outputs});
+    refuse(
+        position(all, "y", row * data.outputs + (bad - y)), " is ", *bad,
+        ", but these targets are coded ", off == 0 ? "0/1" : "-1/+1",
+        ". A perceptron takes either coding, not both; for other labels use PerceptronClassifier");
   });
-  if (bad == end) return coding;
-  const View y(data.y, data.flat ? Shape{data.rows} : Shape{data.rows, data.outputs});
-  refuse(position(y, "y", bad - data.y), " is ", *bad, ", but these targets are coded ",
-         off == 0 ? "0/1" : "-1/+1",
-         ". A perceptron takes either coding, not both; for other labels use PerceptronClassifier");
+  return known;
 }
 
 /// The distinct examples of positive weight, in an order that depends on their values alone. It
@@ -71,14 +80,13 @@ std::span<std::uint32_t> distinct_examples(Examples<T>& data, Scratch& scratch) 
   auto* totals = scratch.take<double>(data.rows);
   T* weights = scratch.take<T>(data.rows);
   std::size_t count = 0;
-  group_equal_rows<T>({data.x, data.y, data.rows, data.inputs, data.outputs}, data.weights,
-                      [&](std::uint32_t row, std::uint32_t first) {
-                        if (row == first) {
-                          rows[count] = row;
-                          totals[count++] = 0;
-                        }
-                        totals[count - 1] += data.weights != nullptr ? data.weights[row] : 1;
-                      });
+  group_equal_rows<T>(data.x_rows(), data.y_rows(), [&](std::uint32_t row, std::uint32_t first) {
+    if (row == first) {
+      rows[count] = row;
+      totals[count++] = 0;
+    }
+    totals[count - 1] += data.weights != nullptr ? data.weights[row] : 1;
+  });
   const double mean = std::accumulate(totals, totals + count, 0.0) / static_cast<double>(count);
   std::fill_n(weights, data.rows, 0);
   for (std::size_t i = 0; i < count; ++i) weights[rows[i]] = static_cast<T>(totals[i] / mean);
@@ -120,9 +128,15 @@ class PerceptronImpl : public OneLayer<T> {
       rescale(next_scaler(data, rows));
     }
     coding_ = coding;
-    data.x = map_.scaler.limited(data.x, data.rows, scratch);
+    SparsePatterns<T> sparse;
+    if (data.sparse_x) {
+      sparse = SparseScaling<T>(map_.scaler, scratch).patterns(data.sparse_x, data.rows, scratch);
+    } else {
+      data.x = map_.scaler.limited(data.x, data.rows, scratch);
+    }
 
     const Call call{.data = data,
+                    .sparse = sparse,
                     .rows = rows,
                     .order = order,
                     .cases = total_weight(data) * static_cast<double>(rivals() ? 1 : data.outputs),
@@ -186,6 +200,7 @@ class PerceptronImpl : public OneLayer<T> {
   /// The data and the working memory of one call.
   struct Call {
     Examples<T> data;
+    SparsePatterns<T> sparse;             ///< Empty for dense data.
     std::span<const std::uint32_t> rows;  ///< Those that count.
     std::span<std::uint32_t> order;
     double cases;  ///< The weight of all the mistakes there could be.
@@ -221,8 +236,8 @@ class PerceptronImpl : public OneLayer<T> {
 
   /// Takes in what is new in the data, and returns the map for all so far; none if nothing is new.
   Scaler<T> next_scaler(const Examples<T>& data, std::span<const std::uint32_t> rows) {
-    const WeightedRows<T> x = inputs_of(data);
-    const BatchSize batch(x, data.y, data.outputs);
+    const WeightedRows<T> x = data.x_rows();
+    const BatchSize batch(x, data.y_rows());
     SampleSize size = size_;
     const bool unlimited = map_.scaler.low.empty();
     const double share = size.add(batch, unlimited && moments_.excludes(x, size.share_of(batch)));
@@ -286,10 +301,21 @@ class PerceptronImpl : public OneLayer<T> {
   /// One pass. Returns the share of mistakes, or NaN if a sum overflowed.
   double pass(const Call& call, T* weights, std::span<const std::uint32_t> order, double rate,
               double margin) const {
+    const kernels::Units<T> all{weights, this->inputs, this->outputs, map_.matrix.stride()};
+    const auto sequence = sequence_of(call.data, map_.scaler, order, rate, options_.bias);
+    const auto share = [&](bool sound) {
+      return sound ? std::accumulate(call.mistakes, call.mistakes + this->outputs, 0.0) / call.cases
+                   : NAN;
+    };
+    if (call.sparse) {
+      std::fill_n(call.mistakes, this->outputs, 0.0);
+      return share(learn_from_sparse<T>(all, sequence, call.sparse, call.data.y_rows(),
+                                        {static_cast<T>(margin), rivals(), call.delays, 0},
+                                        call.mistakes));
+    }
     std::atomic<bool> finite = true;
     present_to_units<T>(
-        {weights, this->inputs, this->outputs, map_.matrix.stride()},
-        sequence_of(call.data, map_.scaler, order, rate, options_.bias), !rivals(),
+        all, sequence, !rivals(),
         [&](const auto& units, const auto& part, std::size_t first, std::size_t before, T* work) {
           Scratch scratch;
           auto* own = scratch.take<double>(units.outputs);  // no cache line shared with a thread
@@ -303,8 +329,7 @@ class PerceptronImpl : public OneLayer<T> {
             call.mistakes[first + j] = own[j] + (before > 0 ? call.mistakes[first + j] : 0);
           }
         });
-    return finite ? std::accumulate(call.mistakes, call.mistakes + this->outputs, 0.0) / call.cases
-                  : NAN;
+    return share(finite);
   }
 
   double judge(const Call& call, T* weights, double margin) const {

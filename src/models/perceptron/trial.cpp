@@ -4,6 +4,7 @@
 
 #include "models/linear/sequence.hpp"
 #include "models/perceptron/kernels/perceptron.hpp"
+#include "models/perceptron/sparse.hpp"
 #include "runtime/epochs.hpp"
 
 namespace widrow::detail {
@@ -22,10 +23,11 @@ bool alike(const Scaler<T>& soft, const Scaler<T>& standard) {
                             [](T a, T b) { return a <= 2 * b && b <= 2 * a; });
 }
 
-/// The averaged perceptron of rows [first, first + count) of scaled data.
+/// The averaged perceptron of rows [first, first + count) of scaled data. Their inputs are
+/// `sparse`, unless that is empty.
 template <class T>
-LinearMap<T> trained(const Examples<T>& data, std::size_t first, std::size_t count,
-                     const PerceptronClassifierOptions& options) {
+LinearMap<T> trained(const Examples<T>& data, const SparsePatterns<T>& sparse, std::size_t first,
+                     std::size_t count, const PerceptronClassifierOptions& options) {
   const std::size_t epochs = std::clamp<std::size_t>(presentations / count, 2, 20);
   Buffer<std::uint32_t> order(epochs * count);
   Stream stream(0, 0);
@@ -36,15 +38,21 @@ LinearMap<T> trained(const Examples<T>& data, std::size_t first, std::size_t cou
   LinearMap<T> map(data.inputs, data.outputs, true);
   Buffer<T> delays(map.matrix.size());
   Buffer<double> mistakes(data.outputs);
-  present_to_units<T>(
-      {map.matrix.data(), data.inputs, data.outputs, map.matrix.stride()},
-      sequence_of(data, map.scaler, order, rate_at(options.learning_rate, 0, 1), options.bias),
-      false,
-      [&](const auto& units, const auto& part, std::size_t /*unit*/, std::size_t before, T* work) {
-        kernels::use<kernels::Perceptron<T>>().learn(
-            units, part, {static_cast<T>(options.margin), data.outputs > 1, delays.data(), before},
-            mistakes.data(), work);
-      });
+  const kernels::Units<T> all{map.matrix.data(), data.inputs, data.outputs, map.matrix.stride()};
+  const auto sequence =
+      sequence_of(data, map.scaler, order, rate_at(options.learning_rate, 0, 1), options.bias);
+  typename kernels::Perceptron<T>::Rule rule{static_cast<T>(options.margin), data.outputs > 1,
+                                             delays.data(), 0};
+  const auto learn = [&](const auto& units, const auto& part, std::size_t /*unit*/,
+                         std::size_t before, T* work) {
+    rule.patterns_before = before;
+    kernels::use<kernels::Perceptron<T>>().learn(units, part, rule, mistakes.data(), work);
+  };
+  if (sparse) {
+    learn_from_sparse<T>(all, sequence, sparse, data.y_rows(), rule, mistakes.data());
+  } else {
+    present_to_units<T>(all, sequence, false, learn);
+  }
   dense<T>().add_scaled(map.matrix.data(), -1 / static_cast<T>(order.size()), delays.data(),
                         delays.size());
   return map;
@@ -52,16 +60,21 @@ LinearMap<T> trained(const Examples<T>& data, std::size_t first, std::size_t cou
 
 /// For each row of scaled data, its weight if a run on the other half gets it wrong, or else 0.
 template <class T>
-Buffer<double> held_out_mistakes(const Examples<T>& data,
+Buffer<double> held_out_mistakes(const Examples<T>& data, const SparsePatterns<T>& sparse,
                                  const PerceptronClassifierOptions& options) {
   const std::size_t half = data.rows / 2;
   const std::size_t n = data.outputs;
-  const std::array maps{trained(data, half, data.rows - half, options),
-                        trained(data, 0, half, options)};
+  std::array maps{trained(data, sparse, half, data.rows - half, options),
+                  trained(data, sparse, 0, half, options)};
   Buffer<double> mistakes(data.rows);
-  Buffer<T> sums(n);
-  paced(data.rows, maps[0].matrix.size(), [&](std::size_t row) {
-    maps.at(row < half ? 0 : 1).apply(data.x + row * data.inputs, sums.data(), 1);
+  Scratch scratch;
+  const std::array layers{maps[0].sparse_layer(sparse.rest, false, scratch),
+                          maps[1].sparse_layer(sparse.rest, false, scratch)};
+  const std::span sums(scratch.take<T>(padded<T>(n)), n);
+  paced(data.rows, data.x_rows().width() * n, [&](std::size_t row) {
+    const std::size_t k = row < half ? 0 : 1;
+    sparse ? layers.at(k).sums(sparse[row], sums.data())
+           : maps.at(k).apply(data.x + row * data.inputs, sums.data(), 1);
     const T* y = data.y + row * n;
     const bool right =
         n == 1 ? (sums[0] > 0) == (*y > 0) : y[std::ranges::max_element(sums) - sums.begin()] > 0;
@@ -80,20 +93,24 @@ Scaling best_scaling(const Scalers<T>& scalers, const Examples<T>& data,
   Buffer<std::uint32_t> drawn(rows.size());
   Stream(0, 1).permutation(drawn);
   drawn.resize(std::min(drawn.size(), most_rows));
-  Scratch scratch;
-  T* x = scratch.take<T>(drawn.size() * data.inputs);
-  T* y = scratch.take<T>(drawn.size() * data.outputs);
-  T* weights = scratch.take<T>(drawn.size());
+  RowStore<T> x(data.inputs, static_cast<bool>(data.sparse_x));
+  RowStore<T> y(data.outputs, false);
+  Buffer<T> weights;
+  paced(drawn.size(), data.x_rows().width(), [&](std::size_t i) {
+    x.add(data.x_rows(), rows[drawn[i]]);
+    y.add(data.y_rows(), rows[drawn[i]]);
+    weights.push_back(static_cast<T>(data.x_rows().weight(rows[drawn[i]])));
+  });
   const auto mistakes_under = [&](Scaling scaling) {
-    paced(drawn.size(), data.inputs, [&](std::size_t i) {
-      const std::size_t row = rows[drawn[i]];
-      scalers.at(static_cast<std::size_t>(scaling))
-          .apply(data.x + row * data.inputs, x + i * data.inputs, 1);
-      std::copy_n(data.y + row * data.outputs, data.outputs, y + i * data.outputs);
-      weights[i] = data.weights != nullptr ? data.weights[row] : 1;
-    });
-    return held_out_mistakes<T>({x, y, weights, drawn.size(), data.inputs, data.outputs, data.flat},
-                                options);
+    const Scaler<T>& scaler = scalers.at(static_cast<std::size_t>(scaling));
+    Examples<T> some = Examples<T>::of(x.table(weights.data()), y.table(), data.flat);
+    Scratch scratch;
+    if (!some.sparse_x) {
+      some.x = scaler.apply(some.x, some.rows, scratch);
+      return held_out_mistakes<T>(some, {}, options);
+    }
+    const SparseScaling<T> sparse(scaler, scratch);
+    return held_out_mistakes(some, sparse.patterns(some.sparse_x, some.rows, scratch), options);
   };
 
   const Buffer<double> usual = mistakes_under(Scaling::soft);

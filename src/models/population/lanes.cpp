@@ -48,7 +48,16 @@ class LaneTrainer {
     if (evolving_ || (model_->options.shuffle && batch_size_ < examples_.rows)) {
       indices_ = scratch.take<std::uint32_t>(evolving_ ? count_ : examples_.rows * width_);
     }
-    if (evolving_) std::iota(indices_, indices_ + count_, 0U);
+    if (evolving_) {
+      std::uint32_t k = 0;
+      model_->layout.for_each([&](std::size_t at, const kernels::Layer& /*layer*/) {
+        if (model_->free.empty() || model_->free[at] != 0) indices_[mutable_++] = k;
+        ++k;
+      });
+      if (mutable_ == 0) indices_[0] = 0;
+    } else if (std::ranges::any_of(runners, [](auto* r) { return !r->net->free.empty(); })) {
+      group_.free = free_ = scratch.take<T>(size_);
+    }
     for (std::size_t k = 0; k < width_; ++k) {
       // An idle lane computes on the first member's data and stream, and its results are dropped.
       enter(k, *runners[0]);
@@ -101,6 +110,9 @@ class LaneTrainer {
     const Examples<T>& data = runner.set->examples;
     net.layout.read(net.parameters(), parameters_ + k, width_);
     if (guarded_ > size_) net.layout.read(net.state(0), parameters_ + size_ + k, width_);
+    if (!net.free.empty() && free_ != nullptr) net.layout.read(net.free.data(), free_ + k, width_);
+    for (std::size_t at = k; net.free.empty() && free_ != nullptr && at < size_; at += width_)
+      free_[at] = 1;
     group_.x[k] = data.x;
     group_.y[k] = data.y;
     group_.weights[k] = data.weights;
@@ -237,7 +249,7 @@ class LaneTrainer {
     std::array<T, most> chosen{};
     for (std::size_t m = 0; m < model_->options.n_mutants; ++m) {
       std::copy_n(parameters_, size_, mutants);
-      kernels::use<kernels::Optimizers<T>>().mutate(streams_, width_, indices_, count_, mutants,
+      kernels::use<kernels::Optimizers<T>>().mutate(streams_, width_, indices_, mutable_, mutants,
                                                     width_);
       const auto values = values_at(mutants);
       for (std::size_t k = 0; k < width_; ++k) chosen[k] = lanes_[k].selection.offer(values[k]);
@@ -299,6 +311,8 @@ class LaneTrainer {
   Pace pace_;
   T* scaling_ = nullptr;
   T* limits_ = nullptr;
+  T* free_ = nullptr;
+  std::size_t mutable_ = 0;           ///< The parameters that may mutate.
   std::uint32_t* indices_ = nullptr;  ///< The shuffled rows; or the parameters that may mutate.
   kernels::LaneGroup<T> group_{};
   kernels::Mutations streams_{};        ///< Under "sgd", its streams shuffle.
@@ -319,7 +333,7 @@ bool fits_a_lane(const Mlp<T>& net, std::size_t rows) {
   const bool steps =
       o.solver == Solver::sgd && batch * static_cast<double>(net.layout.count()) < piece_work;
   return (steps || o.solver == Solver::evolve) && net.layout.count() <= most_parameters &&
-         net.free.empty() && net.latest.empty() && o.validation_fraction == 0;
+         !net.masks_in_batches && net.latest.empty() && o.validation_fraction == 0;
 }
 
 template <class T>
@@ -330,7 +344,7 @@ bool can_share_lanes(const Mlp<T>& a, const Mlp<T>& b) {
                                o.nesterov, o.n_mutants, o.shuffle, o.bias, o.scale),
                       o.momentum > 0, net.decay() > 0);
   };
-  return traits(a) == traits(b);
+  return traits(a) == traits(b) && (a.options.solver != Solver::evolve || a.free == b.free);
 }
 
 template <class T>

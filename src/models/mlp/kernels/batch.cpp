@@ -75,7 +75,9 @@ WIDROW_FLAT void forward(const Topology& net, size_t layers, const T* parameters
   for (size_t l = 0; l < layers; ++l) {
     const Layer& layer = net.layers[l];
     T* sums = rows_of(units, layer);
-    if (layer.by_output && layer.outputs <= 2 && rows >= lanes<T>) {
+    if (x == nullptr) {
+      // The caller has found them.
+    } else if (layer.by_output && layer.outputs <= 2 && rows >= lanes<T>) {
       few_sums(layer, parameters, x, rows, sums);
     } else if (layer.by_output || rows == 1) {
       for (size_t r = 0; r < rows; ++r)
@@ -232,10 +234,10 @@ void accumulate(const Topology& net, const T* x, Block<T> units, Block<T> signal
     const size_t from = height * part / parts;
     const size_t count = height * (part + 1) / parts - from;
     T* w = into + layer.weights;
-    if (layer.by_output) {
+    if (in != nullptr && layer.by_output) {
       sum_rows(count, layer.inputs, {out + from, 1, layer.pitch}, {in, layer.input_pitch},
                w + from * layer.input_pitch, layer.input_pitch);
-    } else {
+    } else if (in != nullptr) {
       sum_rows(count, layer.outputs, {in + from, 1, layer.input_pitch}, {out, layer.pitch},
                w + from * layer.stride, layer.stride);
     }

@@ -81,7 +81,8 @@ struct Mlp {
   void (*gather)(const Layer& first, const Columns<T>& x, const std::uint32_t* order,
                  std::size_t rows, T* to);
   /// Fills in the first `layers` layers: the hidden activations, and the output layer's sums. `x`
-  /// must be as `gather` leaves it if the first layer is by_output.
+  /// must be as `gather` leaves it if the first layer is by_output. If it is null, that
+  /// layer's sums are there already.
   void (*forward)(const Topology& net, std::size_t layers, const T* parameters, const T* x,
                   std::size_t x_row, std::size_t rows, Block<T> units, T* work);
   /// The output layer's activations, or with `raw` its sums, as unpadded rows.
@@ -98,7 +99,8 @@ struct Mlp {
   void (*backward)(const Topology& net, const T* parameters, Block<T> units, std::size_t rows,
                    std::size_t repeat, Block<T> signals, T* work);
   /// Sets `into`, laid out as the parameters are, to the signals' steps summed in the order of
-  /// the rows, or with `add` adds them. Does share `part` of `parts`.
+  /// the rows, or with `add` adds them. Does share `part` of `parts`. If `x` is null, it
+  /// leaves out the first layer's weights.
   void (*accumulate)(const Topology& net, const T* x, Block<T> units, Block<T> signals,
                      std::size_t rows, T* into, bool add, std::size_t part, std::size_t parts,
                      T* work);
@@ -118,15 +120,36 @@ struct Host {
   std::size_t slices;
 };
 
+/// A weight that must keep its value.
+template <class T>
+struct Held {
+  std::uint32_t place;
+  std::uint32_t input;
+  std::uint32_t output;
+  T value;
+  T shadow[2];  ///< What learning in blocks has made of it meanwhile, and of its velocity.
+};
+
+/// A few held weights are put back after each step. Many are masked out of it.
+template <class T>
+struct Holds {
+  const T* free;   ///< Laid out as the parameters are: 1, or 0 for a held weight.
+  Held<T>* first;  ///< Those of the first layer, or null if they are many.
+  std::size_t first_count;
+  Held<T>* above;  ///< Likewise those of the others.
+  std::size_t above_count;
+  T* row;  ///< Room for a row of inputs.
+};
+
 template <class T>
 struct OnlineBackprop {
   /// One step a pattern. Returns the sum of the weighted losses, each taken before its step.
-  /// `momentum` is null for the plain rule. `work` has room for four rows of all units, and for
-  /// 2 online_block times this: the first layer's input_pitch and stride, and for each slice that
-  /// stride and two cache lines.
+  /// `momentum` is null for the plain rule, and `holds` if all weights are free. `work` has room
+  /// for four rows of all units, and for 2 online_block times this: the first layer's input_pitch
+  /// and stride, and for each slice that stride and two cache lines.
   double (*learn)(const Topology& net, T* parameters, const Dataset<T>& dataset,
                   const std::uint32_t* order, std::size_t rows, T rate, const Momentum<T>* momentum,
-                  T* work, const Host& host);
+                  const Holds<T>* holds, T* work, const Host& host);
 };
 
 }  // namespace widrow::kernels

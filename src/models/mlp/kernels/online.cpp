@@ -23,6 +23,25 @@ struct MomentumStep {
   }
 };
 
+/// `Step`, for the weights that are free.
+template <class T, class Step>
+struct MaskedStep {
+  Step step;
+  const T* parameters;
+  const T* free;
+
+  WIDROW_INLINE void operator()(T* at, Vec<T> w, Vec<T> a, Vec<T> b, bool decays) const {
+    const Vec<T> mask = load(free + (at - parameters));
+    step(at, w, a, b * mask, decays);
+    if constexpr (!std::is_same_v<Step, PlainStep<T>>) {
+      const Mask<T> moves = mask != Vec<T>(0);
+      store(at, xsimd::select(moves, load(at), w));
+      T* const velocity = at + step.rule.velocity;
+      if (velocity != at) store(velocity, xsimd::select(moves, load(velocity), Vec<T>(0)));
+    }
+  }
+};
+
 template <class T, class Step>
 WIDROW_INLINE void change_biases(const Layer& layer, T* parameters, const T* signals,
                                  const Step& step) {
@@ -68,13 +87,15 @@ template <class T>
 class OnlinePass {
  public:
   OnlinePass(const Topology& net, T* parameters, const Dataset<T>& dataset, T rate,
-             const Momentum<T>* momentum, T* work, const Host& host)
+             const Momentum<T>* momentum, const Holds<T>* holds, T* work, const Host& host)
       : net_(net),
         first_(net.layers[0]),
         parameters_(parameters),
         dataset_(dataset),
         rate_(rate),
         step_{momentum != nullptr ? *momentum : Momentum<T>{}},
+        plain_(momentum == nullptr),
+        holds_(holds),
         host_(host),
         heavy_(first_.bias - (first_.by_output ? 0 : first_.inputs * first_.stride) > 1 << 20) {
     const Layer& last = net.layers[net.depth - 1];
@@ -97,8 +118,20 @@ class OnlinePass {
       }
       scaled_row(dataset_.x, order[t], first_.inputs, x_);
       layer_sums<T>(first_, parameters_, x_, units_);
-      loss += present_with_momentum(order[t], units_, signals_);
+      loss += present_one(order[t], units_, signals_, step);
       change_layer<T>(first_, net_.bias, parameters_, x_, signals_, nullptr, step);
+    }
+    return loss;
+  }
+
+  /// `singly`, with held weights.
+  double singly_held(const std::uint32_t* order, size_t rows) {
+    double loss = 0;
+    for (size_t t = 0; t < rows; ++t) {
+      if (t + 2 < rows) prefetch_row(dataset_.x, order[t + 2], first_.inputs);
+      first_sums(order[t]);
+      loss += present_held(order[t], units_, signals_);
+      plain_ ? change_first(masked(PlainStep<T>{})) : change_first(masked(step_));
     }
     return loss;
   }
@@ -114,7 +147,9 @@ class OnlinePass {
       const std::uint32_t* block = order + start;
       for (size_t t = 0; t < count; ++t) __builtin_prefetch(dataset_.y.rows + block[t] * outputs);
       blocks.advance(block, count, lesser(size, rows - start - count));
-      if (drift != nullptr) {
+      if (holds_ != nullptr) {
+        loss += pass_held(blocks, block, count);
+      } else if (drift != nullptr) {
         loss += pass_with_momentum(blocks, block, count);
       } else if (!net_.cross_entropy && narrow<T>(net_)) {
         with_vectors<T>(first_,
@@ -124,6 +159,7 @@ class OnlinePass {
       }
     }
     blocks.finish();
+    if (holds_ != nullptr) put_back(holds_->first, holds_->first_count);
     return loss;
   }
 
@@ -171,10 +207,76 @@ class OnlinePass {
   }
 
   /// Returns the pattern's loss.
-  WIDROW_FLAT T present_with_momentum(size_t row, T* sums, T* first_step) {
+  template <class Step>
+  WIDROW_FLAT T present_one(size_t row, T* sums, T* first_step, const Step step) {
     PartialSums<T> loss;
-    present(row, sums, first_step, loss, MomentumStep<T>(step_));
+    present(row, sums, first_step, loss, step);
     return loss.total();
+  }
+
+  template <class Step>
+  [[nodiscard]] WIDROW_INLINE MaskedStep<T, Step> masked(Step step) const {
+    return {step, parameters_, holds_->free};
+  }
+
+  WIDROW_FLAT void first_sums(size_t row) {
+    scaled_row(dataset_.x, row, first_.inputs, x_);
+    layer_sums<T>(first_, parameters_, x_, units_);
+  }
+
+  template <class Step>
+  WIDROW_FLAT void change_first(const Step step) {
+    change_layer<T>(first_, net_.bias, parameters_, x_, signals_, nullptr, step);
+  }
+
+  WIDROW_INLINE void put_back(Held<T>* held, size_t count) const {
+    const size_t velocity = step_.rule.velocity;
+    for (Held<T>* h = held; h != held + count; ++h) {
+      T* at = parameters_ + h->place;
+      h->shadow[0] = *at;
+      h->shadow[1] = velocity != 0 ? at[velocity] : 0;
+      at[velocity] = 0;
+      *at = h->value;
+    }
+  }
+
+  WIDROW_INLINE T present_held(size_t row, T* sums, T* first_step) {
+    if (holds_->above == nullptr) {
+      return plain_ ? present_one(row, sums, first_step, masked(PlainStep<T>{}))
+                    : present_one(row, sums, first_step, masked(step_));
+    }
+    const T loss = plain_ ? present_one(row, sums, first_step, PlainStep<T>{})
+                          : present_one(row, sums, first_step, step_);
+    put_back(holds_->above, holds_->above_count);
+    return loss;
+  }
+
+  /// The block's products treat every weight as free. So each held one is shadowed through the
+  /// block, and its effect on the sums is taken off again.
+  WIDROW_FLAT T pass_held(Blocks<T>& blocks, const std::uint32_t* order, size_t count) {
+    const Momentum<T> rule = step_.rule;
+    Held<T>* const begin = holds_->first;
+    Held<T>* const end = begin + holds_->first_count;
+    const T* const x = holds_->row;
+    put_back(begin, holds_->first_count);
+    T loss = 0;
+    for (size_t t = 0; t < count; ++t) {
+      T* sums = blocks.current_sums(t);
+      T* first_step = blocks.step(t);
+      if (begin != end) scaled_row(dataset_.x, order[t], first_.inputs, holds_->row);
+      for (const Held<T>* h = begin; h != end; ++h)
+        sums[h->output] = fused(x[h->input], h->value - h->shadow[0], sums[h->output]);
+      loss += present_held(order[t], sums, first_step);
+      for (Held<T>* h = begin; plain_ && h != end; ++h)
+        h->shadow[0] = fused(x[h->input], first_step[h->output], h->shadow[0]);
+      for (Held<T>* h = begin; !plain_ && h != end; ++h) {
+        const T step = x[h->input] * first_step[h->output] - rule.shrink * h->shadow[0];
+        h->shadow[1] = fused(rule.inertia, h->shadow[1], step);
+        h->shadow[0] += rule.nesterov ? fused(rule.inertia, h->shadow[1], step) : h->shadow[1];
+      }
+      if (!plain_ && net_.bias) change_biases(first_, parameters_, first_step, step_);
+    }
+    return loss;
   }
 
   /// The `count` patterns of a block in turn.
@@ -190,7 +292,7 @@ class OnlinePass {
     T loss = 0;
     for (size_t t = 0; t < count; ++t) {
       T* first_step = blocks.step(t);
-      loss += present_with_momentum(order[t], blocks.current_sums(t), first_step);
+      loss += present_one(order[t], blocks.current_sums(t), first_step, step_);
       if (net_.bias) change_biases(first_, parameters_, first_step, step_);
     }
     return loss;
@@ -241,6 +343,8 @@ class OnlinePass {
   const Dataset<T> dataset_;
   const T rate_;
   const MomentumStep<T> step_;
+  const bool plain_;
+  const Holds<T>* const holds_;
   const Host host_;
   const bool heavy_;  ///< So many weights change with each pattern that each is a long step.
   T* units_;
@@ -252,16 +356,20 @@ class OnlinePass {
 
 template <class T>
 double learn(const Topology& net, T* parameters, const Dataset<T>& dataset,
-             const std::uint32_t* order, size_t rows, T rate, const Momentum<T>* momentum, T* work,
-             const Host& host) {
-  OnlinePass<T> learner(net, parameters, dataset, rate, momentum, work, host);
+             const std::uint32_t* order, size_t rows, T rate, const Momentum<T>* momentum,
+             const Holds<T>* holds, T* work, const Host& host) {
+  OnlinePass<T> learner(net, parameters, dataset, rate, momentum, holds, work, host);
   const Layer& first = net.layers[0];
+  const bool small = rows < 4 || first.inputs * first.outputs < 256;
+  if (holds != nullptr && (holds->first == nullptr || first.by_output || small))
+    return learner.singly_held(order, rows);
   if (first.by_output) return learner.singly(order, rows);
   if (momentum == nullptr) {
-    const bool tiny = TinyBlock<T>::fits(first) && !net.cross_entropy && narrow<T>(net);
+    const bool tiny =
+        holds == nullptr && TinyBlock<T>::fits(first) && !net.cross_entropy && narrow<T>(net);
     return tiny ? learner.in_tiny_blocks(order, rows) : learner.in_blocks(order, rows, nullptr);
   }
-  if (rows < 4 || first.inputs * first.outputs < 256) return learner.singly(order, rows);
+  if (small) return learner.singly(order, rows);
   const Drift<T> drift(*momentum);
   return learner.in_blocks(order, rows, &drift);
 }

@@ -5,6 +5,41 @@
 namespace widrow::kernels {
 namespace {
 
+/// Counts a pattern's mistakes, and calls `move(unit, direction)` for each.
+template <class T, class Move>
+WIDROW_INLINE void correct(size_t outputs, const T* sums, const T* y, T weight,
+                           const typename Perceptron<T>::Rule& rule, double* mistakes,
+                           const Move& move) {
+  if (!rule.rivals) {
+    for (size_t j = 0; j < outputs; ++j) {
+      // Arithmetic, since a branch on the target would be mispredicted half the time.
+      const T direction = 2 * static_cast<T>(y[j] > 0) - 1;
+      if ((sums[j] > direction * rule.margin) == (y[j] > 0)) continue;
+      mistakes[j] += weight;
+      move(j, direction);
+    }
+    return;
+  }
+  size_t target = 0;
+  for (size_t j = 0; j < outputs; ++j) target += j * static_cast<size_t>(y[j] > 0);
+  size_t rival = target == 0 ? 1 : 0;
+  for (size_t j = 0; j < outputs; ++j) rival = j != target && sums[j] > sums[rival] ? j : rival;
+  if (sums[target] - sums[rival] > rule.margin) return;
+  mistakes[0] += weight;
+  move(target, 1);
+  move(rival, -1);
+}
+
+template <class T>
+WIDROW_FLAT bool decide(size_t outputs, const T* sums, const T* y, T weight,
+                        const typename Perceptron<T>::Rule& rule, double* mistakes, T* directions) {
+  bool finite = true;
+  for (size_t j = 0; j < outputs; ++j) finite &= __builtin_isfinite(sums[j]) != 0;
+  correct<T>(outputs, sums, y, weight, rule, mistakes,
+             [=](size_t j, T direction) { directions[j] = direction; });
+  return finite;
+}
+
 template <class T>
 WIDROW_FLAT bool learn(const Units<T>& units, const Sequence<T>& patterns,
                        const typename Perceptron<T>::Rule& rule, double* mistakes, T* work) {
@@ -14,7 +49,6 @@ WIDROW_FLAT bool learn(const Units<T>& units, const Sequence<T>& patterns,
   T* const sums = work + 2 * u.stride;
   present(u, sequence, work, [&](size_t t, const Shown<T>& now) {
     activate<1, most_dots<T>>(u, now.x, now.n, now.ahead, sums);
-    const T* y = now.y;
     const T weight = now.weight;
     const auto move = [&](size_t j, T direction) {
       const T step = direction * sequence.rate * weight;
@@ -25,31 +59,14 @@ WIDROW_FLAT bool learn(const Units<T>& units, const Sequence<T>& patterns,
       stimulus.add_to(rule.delays + j * u.stride, step * static_cast<T>(rule.patterns_before + t));
     };
     for (size_t j = 0; j < u.outputs; ++j) finite &= __builtin_isfinite(sums[j]) != 0;
-    if (!rule.rivals) {
-      for (size_t j = 0; j < u.outputs; ++j) {
-        // Arithmetic, since a branch on the target would be mispredicted half the time.
-        const T direction = 2 * static_cast<T>(y[j] > 0) - 1;
-        if ((sums[j] > direction * rule.margin) == (y[j] > 0)) continue;
-        mistakes[j] += weight;
-        move(j, direction);
-      }
-      return;
-    }
-    size_t target = 0;
-    for (size_t j = 0; j < u.outputs; ++j) target += j * static_cast<size_t>(y[j] > 0);
-    size_t rival = target == 0 ? 1 : 0;
-    for (size_t j = 0; j < u.outputs; ++j) rival = j != target && sums[j] > sums[rival] ? j : rival;
-    if (sums[target] - sums[rival] > rule.margin) return;
-    mistakes[0] += weight;
-    move(target, 1);
-    move(rival, -1);
+    correct<T>(u.outputs, sums, now.y, weight, rule, mistakes, move);
   });
   return finite;
 }
 
 }  // namespace
 
-WIDROW_KERNEL_TABLE(Perceptron<float>) = {.learn = learn<float>};
-WIDROW_KERNEL_TABLE(Perceptron<double>) = {.learn = learn<double>};
+WIDROW_KERNEL_TABLE(Perceptron<float>) = {.learn = learn<float>, .decide = decide<float>};
+WIDROW_KERNEL_TABLE(Perceptron<double>) = {.learn = learn<double>, .decide = decide<double>};
 
 }  // namespace widrow::kernels

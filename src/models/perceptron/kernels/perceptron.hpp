@@ -21,6 +21,10 @@ struct Perceptron {
   /// rate is 0. False if a sum overflowed. `work` holds 2 stride + outputs.
   bool (*learn)(const Units<T>& units, const Sequence<T>& sequence, const Rule& rule,
                 double* mistakes, T* work);
+  /// The same for one pattern's sums, but for the learning: it sets the `directions` of the units
+  /// that must move to 1 or -1.
+  bool (*decide)(std::size_t outputs, const T* sums, const T* y, T weight, const Rule& rule,
+                 double* mistakes, T* directions);
 };
 
 }  // namespace widrow::kernels

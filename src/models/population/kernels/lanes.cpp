@@ -176,15 +176,22 @@ class Pattern {
           });
         });
       }
-      for (size_t j = 0; j < outputs; ++j) {
-        const size_t row = end + j * inputs * width<T>;
-        const Vec<T> signal[2] = {load(signals + j * width<T>),
-                                  load(signals + j * width<T> + lanes<T>)};
+      const auto step_weights = [&](const auto& input) {
+        for (size_t j = 0; j < outputs; ++j) {
+          const size_t row = end + j * inputs * width<T>;
+          const Vec<T> signal[2] = {load(signals + j * width<T>),
+                                    load(signals + j * width<T> + lanes<T>)};
 #pragma GCC unroll 2
-        for (size_t at = 0; at < inputs * width<T>; at += width<T>) {
-          step(row + at, signal[0], load(x + at));
-          step(row + at + lanes<T>, signal[1], load(x + at + lanes<T>));
+          for (size_t at = 0; at < inputs * width<T>; at += width<T>) {
+            step(row + at, signal[0], input(row, at));
+            step(row + at + lanes<T>, signal[1], input(row, at + lanes<T>));
+          }
         }
+      };
+      if (const T* free = group_.free) {
+        step_weights([=](size_t row, size_t at) { return load(x + at) * load(free + row + at); });
+      } else {
+        step_weights([=](size_t /*row*/, size_t at) { return load(x + at); });
       }
     }
   }
@@ -288,6 +295,7 @@ WIDROW_FLAT void learn(const LaneGroup<T>& group, T* w, T* velocity, const std::
   alignas(64) T factor[width<T>];
   // Plain online steps go straight to the parameters; others gather in `steps` until a batch ends.
   const bool direct = batch_size == 1 && group.plain;
+  const T* const free = group.free;
   T* const into = direct ? w : group.steps;
   for (size_t start = first, end = first + rows; start < end; start += batch_size) {
     const size_t count = lesser(batch_size, end - start);
@@ -306,11 +314,11 @@ WIDROW_FLAT void learn(const LaneGroup<T>& group, T* w, T* velocity, const std::
     const auto settle = [&](size_t n, bool decays) {
       for_units<T>(n, [&, base = done](size_t offset) {
         const size_t at = base + offset;
-        store(w + at,
-              after_momentum(load(w + at), load(into + at),
-                             velocity != nullptr ? velocity + at : nullptr,
-                             of_lanes(group.inertia, at),
-                             decays ? of_lanes(group.shrink, at) : Vec<T>(0), group.nesterov));
+        Vec<T> shrink = decays ? of_lanes(group.shrink, at) : Vec<T>(0);
+        if (free != nullptr) shrink *= load(free + at);
+        store(w + at, after_momentum(load(w + at), load(into + at),
+                                     velocity != nullptr ? velocity + at : nullptr,
+                                     of_lanes(group.inertia, at), shrink, group.nesterov));
         store(into + at, Vec<T>(0));
       });
       done += n * width<T>;

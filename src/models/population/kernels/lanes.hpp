@@ -25,6 +25,8 @@ struct LaneGroup {
   const T* limits;
   T tail;
   T weight_factor[most];
+  /// Null, or for each parameter 1 if it may change, else 0.
+  const T* free;
 
   T rate[most];
   T inertia[most];
