@@ -25,7 +25,7 @@ Temperatures Annealer::temperatures(std::size_t sweeps) const {
   return {{.n_sweeps = sweeps}, [this] { return landscape_; }};
 }
 
-Candidates Annealer::cool(std::span<const Signs* const> starts, const Temperatures& temperatures,
+Candidates Annealer::cool(std::span<const Read* const> starts, const Temperatures& temperatures,
                           std::size_t begin, std::size_t end, Task& task) const {
   const std::size_t n = problem_->units();
   const std::uint64_t high = task.stream.word();
@@ -35,7 +35,7 @@ Candidates Annealer::cool(std::span<const Signs* const> starts, const Temperatur
                     FlipRule::metropolis, scratch);
   for (std::size_t r = 0; r < reads_; ++r) {
     const bool given = r < starts.size() && starts[r] != nullptr;
-    replicas.place(r, Stream(seed, r), given ? starts[r]->data() : nullptr, known_);
+    replicas.place(r, Stream(seed, r), given ? starts[r]->signs.data() : nullptr, known_);
   }
   replicas.begin();
   for (std::size_t sweep = begin; sweep < end; ++sweep) {

@@ -16,11 +16,14 @@ inline double elements_in(const Couplings& c) {
 
 class Annealer {
  public:
+  using Read = Candidate;
+
   /// It borrows the problem, and the mask of the units that stay as a start has them.
   Annealer(const Problem& problem, const FlipLandscape& landscape, const std::int8_t* known);
   explicit Annealer(const Problem& problem)
       : Annealer(problem, FlipLandscape(problem.couplings), nullptr) {}
 
+  [[nodiscard]] const Problem& problem() const { return *problem_; }
   [[nodiscard]] const Couplings& couplings() const { return problem_->couplings; }
   [[nodiscard]] Candidate measured(Signs signs) const {
     return with_energy(*problem_, std::move(signs));
@@ -35,8 +38,9 @@ class Annealer {
 
   /// The reads after the sweeps [begin, end), the best first. Those without a start begin at
   /// random.
-  Candidates cool(std::span<const Signs* const> starts, const Temperatures& temperatures,
+  Candidates cool(std::span<const Read* const> starts, const Temperatures& temperatures,
                   std::size_t begin, std::size_t end, Task& task) const;
+  [[nodiscard]] static Candidate candidate(const Read& read) { return read; }
 
  private:
   const Problem* problem_;

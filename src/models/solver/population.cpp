@@ -23,37 +23,34 @@ Temperatures slow_cooling(const Annealer& annealer, std::size_t sweeps) {
 /// Systematic resampling, for a step from one temperature to a lower one. The square roots of the
 /// Boltzmann weights keep more valleys alive than the weights do, and the deepest is often not the
 /// best while it is hot.
-std::vector<const Signs*> resampled(const Candidates& reads, double from, double to,
-                                    Stream& stream) {
-  const double least = least_energy(reads);
+template <class Read>
+std::vector<const Read*> resampled(const std::vector<Read>& reads, double from, double to,
+                                   Stream& stream) {
+  const double least = best_of(reads).energy;
   std::vector<double> cumulative;
   double total = 0;
-  for (const Candidate& read : reads) {
+  for (const Read& read : reads) {
     const double excess = read.energy - least;
     total += excess == 0 ? 1 : exact_exp(-std::min(700.0, excess / to * (1 - to / from) / 2));
     cumulative.push_back(total);
   }
   const double offset = stream.uniform();
-  std::vector<const Signs*> chosen;
+  std::vector<const Read*> chosen;
   for (std::size_t k = 0, at = 0; k < reads.size(); ++k) {
     const double place = (static_cast<double>(k) + offset) / static_cast<double>(reads.size());
     while (at + 1 < reads.size() && cumulative[at] < place * total) ++at;
-    chosen.push_back(&reads[at].signs);
+    chosen.push_back(&reads[at]);
   }
   return chosen;
 }
 
-}  // namespace
-
-double least_population_work(const Annealer& annealer) {
-  return least_vectors * 16 * annealer.sweep_work();
-}
-
-Candidates anneal_population(const Annealer& annealer, double work, Rounds& rounds,
-                             Stream& stream) {
+template <class Engine>
+Candidates anneal_population(const Engine& engine, const Annealer& annealer, double work,
+                             std::size_t count, Rounds& rounds, Stream& stream) {
+  using Read = typename Engine::Read;
   // More work goes equally into more reads and more sweeps, at about 32 sweeps to the read.
-  const double all_sweeps = work / annealer.sweep_work();
-  const double balanced = std::sqrt(all_sweeps / (32 * static_cast<double>(annealer.reads())));
+  const double all_sweeps = work / engine.sweep_work();
+  const double balanced = std::sqrt(all_sweeps / (32 * static_cast<double>(engine.reads())));
   const std::size_t vectors =
       least_vectors * std::max<std::size_t>(1, std::llround(balanced / least_vectors));
   const std::size_t sweeps = std::llround(all_sweeps) / vectors;
@@ -61,19 +58,45 @@ Candidates anneal_population(const Annealer& annealer, double work, Rounds& roun
   const Temperatures temperatures =
       stages > 1 ? slow_cooling(annealer, sweeps) : annealer.temperatures(sweeps);
 
-  Candidates reads;
-  std::vector<const Signs*> starts(vectors * annealer.reads());
-  for (std::size_t stage = 0;; ++stage) {
+  std::vector<Read> reads;
+  std::vector<const Read*> starts(vectors * engine.reads());
+  for (std::size_t stage = 0; stage < stages; ++stage) {
     const std::size_t begin = sweeps * stage / stages;
     const std::size_t end = sweeps * (stage + 1) / stages;
-    const double each = static_cast<double>(end - begin) * annealer.sweep_work();
-    reads = rounds.run(vectors, each, [&](std::size_t k, Task& task) {
-      const auto own = std::span(starts).subspan(k * annealer.reads(), annealer.reads());
-      return annealer.cool(own, temperatures, begin, end, task);
+    const double each = static_cast<double>(end - begin) * engine.sweep_work();
+    std::vector<Read> next(starts.size());
+    rounds.run(vectors, each, [&](std::size_t k, Task& task) {
+      const auto own = std::span(starts).subspan(k * engine.reads(), engine.reads());
+      std::vector<Read> cooled = engine.cool(own, temperatures, begin, end, task);
+      Candidates best{engine.candidate(best_of(cooled))};
+      std::ranges::move(cooled, &next[k * engine.reads()]);
+      return best;
     });
-    if (end == sweeps) return reads;
-    starts = resampled(reads, temperatures.at(begin), temperatures.at(end), stream);
+    reads = std::move(next);
+    if (end < sweeps)
+      starts = resampled(reads, temperatures.at(begin), temperatures.at(end), stream);
   }
+  keep_best(reads, count);
+  Candidates best;
+  paced(reads.size(), annealer.problem().units(),
+        [&](std::size_t k) { best.push_back(engine.candidate(reads[k])); });
+  return best;
+}
+
+}  // namespace
+
+PopulationAnnealing::PopulationAnnealing(const Annealer& annealer) : annealer_(&annealer) {
+  if (MultispinAnnealer::beats(annealer)) multispin_.emplace(annealer.problem());
+}
+
+double PopulationAnnealing::least_work() const {
+  return least_vectors * 16 * (multispin_ ? multispin_->sweep_work() : annealer_->sweep_work());
+}
+
+Candidates PopulationAnnealing::run(double work, std::size_t count, Rounds& rounds,
+                                    Stream& stream) const {
+  return multispin_ ? anneal_population(*multispin_, *annealer_, work, count, rounds, stream)
+                    : anneal_population(*annealer_, *annealer_, work, count, rounds, stream);
 }
 
 }  // namespace widrow::detail

@@ -38,7 +38,11 @@ class Search {
  public:
   Search(const Annealer& annealer, Candidates given, Rounds& rounds, Stream stream,
          const Deadline& deadline)
-      : annealer_(&annealer), rounds_(&rounds), stream_(stream), elite_(std::move(given)) {
+      : annealer_(&annealer),
+        annealing_(annealer),
+        rounds_(&rounds),
+        stream_(stream),
+        elite_(std::move(given)) {
     keep_best(elite_, most_elite);
     const Couplings& couplings = annealer.couplings();
     if (auto found = Constraints::find(couplings)) {
@@ -47,8 +51,8 @@ class Search {
                       [exchanger](double work, Task& task) { return exchanger->run(work, task); });
     }
     methods_.push_back(
-        {[this](double work) { return anneal_population(*annealer_, work, *rounds_, stream_); },
-         least_population_work(annealer), 1});
+        {[this](double work) { return annealing_.run(work, most_bred, *rounds_, stream_); },
+         annealing_.least_work(), 1});
     // Of two units, both could be forbidden at once.
     if (couplings.units() > 2) {
       add_single_runs(least_tabu_work(couplings), [&couplings](double work, Task& task) {
@@ -62,8 +66,8 @@ class Search {
     const double before = rounds_->work();
     const double work = next_work(method);
     Candidates population = method.populate(work);
-    keep_best(population, most_bred);
-    const double fresh = least_energy(population);
+    keep_best(population, population.size());
+    const double fresh = best_of(population).energy;
     const double seeded = rounds_->work() - before;
     // Recombination gets more of the work while it beats a longer run without it, and less if not.
     if (method.last != never && method.last != fresh)
@@ -72,7 +76,7 @@ class Search {
     method.credit += method.breeding * seeded;
     sweeps_ = 32 + static_cast<std::size_t>(work / annealer_->sweep_work() / 64);
     breed(population, population.size(), method.credit);
-    method.last = least_energy(population);
+    method.last = best_of(population).energy;
     join_elite(std::move(population), (rounds_->work() - before) / 8);
     method.spent += rounds_->work() - before;
     if (method.last < method.record.first) method.record = {method.last, method.spent};
@@ -159,6 +163,7 @@ class Search {
   }
 
   const Annealer* annealer_;
+  PopulationAnnealing annealing_;
   Rounds* rounds_;
   Stream stream_;
   std::vector<Method> methods_;

@@ -71,9 +71,11 @@ void run_opening(const Problem& problem, const Start& start, FunctionRef<FlipLan
   const Annealer annealer(problem, landscape(), start.known(0));
   const auto sweeps = static_cast<std::size_t>(
       std::max(8.0, 20 * elements_in(problem.couplings) / annealer.sweep_work()));
-  Signs clamped;
-  if (start.known(0) != nullptr) clamped.assign(start.signs(0), start.signs(0) + problem.units());
-  const std::vector<const Signs*> starts(clamped.empty() ? 0 : annealer.reads(), &clamped);
+  Candidate clamped;
+  if (start.known(0) != nullptr)
+    clamped.signs.assign(start.signs(0), start.signs(0) + problem.units());
+  const std::vector<const Candidate*> starts(clamped.signs.empty() ? 0 : annealer.reads(),
+                                             &clamped);
   rounds.run(1, 0, [&](std::size_t /*k*/, Task& task) {
     Candidates reads = annealer.cool(starts, annealer.temperatures(sweeps), 0, sweeps, task);
     return Candidates{annealer.measured(std::move(reads.front().signs))};

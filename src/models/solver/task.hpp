@@ -17,14 +17,16 @@ struct Candidate {
 };
 using Candidates = std::vector<Candidate>;
 
-inline double least_energy(const Candidates& candidates) {
-  return std::ranges::min_element(candidates, {}, &Candidate::energy)->energy;
+template <class State>
+const State& best_of(const std::vector<State>& states) {
+  return *std::ranges::min_element(states, {}, &State::energy);
 }
 
 /// Orders by energy, with ties in their present order, and keeps at most so many.
-inline void keep_best(Candidates& candidates, std::size_t count) {
-  std::ranges::stable_sort(candidates, {}, &Candidate::energy);
-  candidates.resize(std::min(count, candidates.size()));
+template <class State>
+void keep_best(std::vector<State>& states, std::size_t count) {
+  std::ranges::stable_sort(states, {}, &State::energy);
+  states.resize(std::min(count, states.size()));
 }
 
 /// The only use of the clock: it discards rounds, and never changes one.
