@@ -14,23 +14,22 @@ Marquardt<T>::Marquardt(Mlp<T>& net, const Rows<T>& rows, Scratch& scratch)
       whole_(net, rows, scratch),
       weight_(rows.weight()),
       trial_(scratch.take<T>(net.layout.size())) {
-  Term* const first = scratch.take<Term>(net.layout.count());
-  Term* next = first;
-  const auto add = [&](std::size_t place, auto... others) {
+  const auto add = [&](std::size_t place, std::size_t from, std::size_t to) {
     if (!net.free.empty() && net.free[place] == 0) return;
-    *next++ = {static_cast<std::uint32_t>(place), static_cast<std::uint32_t>(others)...};
+    if (fans_.empty() || fans_.back().from != from || fans_.back().to + fans_.back().units != to)
+      fans_.push_back({from, to, 0});
+    ++fans_.back().units;
+    places_.push_back(place);
   };
   std::size_t from = 1;  // after the constant
   for (const kernels::Layer& layer : net.layout.layers()) {
-    for (std::size_t j = 0; j < layer.outputs; ++j) {
-      const std::size_t to = layer.units_before + j;
-      for (std::size_t i = 0; i < layer.inputs; ++i)
-        add(Layout<T>::place(layer, j, i), from + i, to);
-      if (net.options.bias) add(layer.bias + j, 0, to);
+    for (std::size_t i = 0; i < layer.inputs; ++i, ++from) {
+      for (std::size_t j = 0; j < layer.outputs; ++j)
+        add(Layout<T>::place(layer, j, i), from, layer.units_before + j);
     }
-    from += layer.inputs;
+    for (std::size_t j = 0; net.options.bias && j < layer.outputs; ++j)
+      add(layer.bias + j, 0, layer.units_before + j);
   }
-  terms_ = {first, next};
 }
 
 template <class T>
@@ -76,7 +75,10 @@ void Marquardt<T>::linearise(const Rows<T>& given, double* lines) const {
         for (std::size_t j = 0; j < layer.outputs; ++j)
           to[layer.units_before + j] = root * signal[j];
       }
-      for (const Term& term : terms_) *lines++ = from[term.from] * to[term.to];
+      for (const Fan& fan : fans_) {
+        lines = std::transform(to + fan.to, to + fan.to + fan.units, lines,
+                               [input = from[fan.from]](double signal) { return input * signal; });
+      }
       *lines++ = root * (y[k] - (next - outputs)[k]);
     }
   }
@@ -84,7 +86,7 @@ void Marquardt<T>::linearise(const Rows<T>& given, double* lines) const {
 
 template <class T>
 Matrix<double> Marquardt<T>::normal_equations() const {
-  const std::size_t n = terms_.size();
+  const std::size_t n = places_.size();
   const std::size_t outputs = net_->outputs;
   const std::size_t together = std::max<std::size_t>(kernels::Panel::depth / outputs, 1);
   const auto add = [&](std::size_t first, std::size_t count, Matrix<double>& sum) {
@@ -106,15 +108,15 @@ template <class T>
 void Marquardt<T>::weigh_evidence(const Matrix<double>& normal, double error) {
   const double decay = net_->decay();
   Matrix<double> precision = normal;
-  for (std::size_t i = 0; i < terms_.size(); ++i) precision[i][i] += decay;
+  for (std::size_t i = 0; i < places_.size(); ++i) precision[i][i] += decay;
   const std::optional<Cholesky> posterior = Cholesky::of(std::move(precision));
   if (!posterior) return;
   const Buffer<double> variances = posterior->inverse_diagonal();
   double determined = 0;
   double squares = 0;
-  for (std::size_t i = 0; i < terms_.size(); ++i) {
+  for (std::size_t i = 0; i < places_.size(); ++i) {
     determined += std::max(0.0, 1 - decay * variances[i]);
-    squares += power(net_->parameters()[terms_[i].place], 2);
+    squares += power(net_->parameters()[places_[i]], 2);
   }
   if (squares == 0 || determined == 0) return;
   const auto outputs = static_cast<double>(net_->outputs);
@@ -127,28 +129,29 @@ void Marquardt<T>::weigh_evidence(const Matrix<double>& normal, double error) {
 template <class T>
 double Marquardt<T>::epoch() {
   constexpr std::size_t steps_before_evidence = 4;
-  const std::size_t n = terms_.size();
+  const std::size_t n = places_.size();
   T* w = net_->parameters();
-  const double error = whole_.at(w).error;
+  if (!error_) error_ = whole_.at(w).error;
+  const double error = *error_;
   if (n == 0 || !std::isfinite(error)) return error;
   Matrix<double> normal = normal_equations();
   // Only a batch that is most of the data can speak for it.
   if (net_->follows_evidence() && net_->steps >= steps_before_evidence && net_->share_of_data > 0.5)
     weigh_evidence(normal, error);
-  const auto decay = [all = net_->decay(), end = net_->decaying()](const Term& term) {
-    return term.place < end ? all : 0;
+  const auto decay = [all = net_->decay(), end = net_->decaying()](std::size_t place) {
+    return place < end ? all : 0;
   };
   const auto cost = [&](const T* point, double its_error) {
     double sum = its_error * static_cast<double>(net_->outputs);
-    for (const Term& term : terms_) sum += decay(term) * point[term.place] * point[term.place];
+    for (const std::size_t place : places_) sum += decay(place) * point[place] * point[place];
     return sum;
   };
   Buffer<double> descent(n);
   double steepest = 0;
   for (std::size_t i = 0; i < n; ++i) {
-    descent[i] = normal[i][n] - decay(terms_[i]) * w[terms_[i].place];
+    descent[i] = normal[i][n] - decay(places_[i]) * w[places_[i]];
     steepest = std::max(steepest, normal[i][i]);
-    normal[i][i] += decay(terms_[i]);
+    normal[i][i] += decay(places_[i]);
   }
 
   // The damping follows Nielsen (1999): it goes by how much of the promised fall came true.
@@ -166,13 +169,14 @@ double Marquardt<T>::epoch() {
                             damping * dense<double>().dot(step.data(), step.data(), n);
     if (!(promised > std::numeric_limits<T>::epsilon() * before)) break;
     std::copy_n(w, net_->layout.size(), trial_);
-    for (std::size_t i = 0; i < n; ++i) trial_[terms_[i].place] += static_cast<T>(step[i]);
+    for (std::size_t i = 0; i < n; ++i) trial_[places_[i]] += static_cast<T>(step[i]);
     const double reached = whole_.at(trial_).error;
     const double gain = (before - cost(trial_, reached)) / promised;
     if (!(gain > 0)) continue;
     std::copy_n(trial_, net_->layout.size(), w);
     net_->damping = damping * std::max(1.0 / 3, 1 - power(2 * gain - 1, 3));
     ++net_->steps;
+    error_ = reached;
     return reached;
   }
   net_->damping /= 3;  // or a damping that has grown too large to move at all would stay so

@@ -15,11 +15,12 @@ class Marquardt {
   double epoch();
 
  private:
-  /// A free parameter. It joins one of a row's inputs, its activations, or a constant 1 to a unit.
-  struct Term {
-    std::uint32_t place;
-    std::uint32_t from;
-    std::uint32_t to;
+  /// Free parameters that join one of a row's inputs, its activations, or a constant 1 to units
+  /// that follow each other.
+  struct Fan {
+    std::size_t from;
+    std::size_t to;
+    std::size_t units;
   };
 
   /// [J e] for these rows, a line for each row and output, times the root of the row's share.
@@ -32,8 +33,12 @@ class Marquardt {
   Rows<T> rows_;
   WholeSet<T> whole_;
   double weight_;
-  std::span<Term> terms_;
+  Buffer<Fan> fans_;
+  /// Of the free parameters, in the order of the fans.
+  Buffer<std::size_t> places_;
   T* trial_;
+  /// At the present weights.
+  std::optional<double> error_;
 };
 
 }  // namespace widrow::detail
