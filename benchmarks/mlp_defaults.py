@@ -1,6 +1,7 @@
 """How the defaults of MLPRegressor and MLPClassifier do, and what they choose.
 
     python -m benchmarks.mlp_defaults --tables DIR [--options JSON] [NAME ...]
+    python -m benchmarks.mlp_defaults --small 120
 
 DIR holds regression tables as .npz files of `X`, `y` and each row's test `fold`. `--options` fixes
 some options, to compare a recipe with the choice. Errors are test RMSE over the targets'
@@ -10,12 +11,15 @@ deviation, or the share of mistakes averaged over the classes; times are CPU sec
 import argparse
 import json
 import time
+import warnings
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import widrow as wr
 from sklearn import datasets
+from sklearn.dummy import DummyRegressor
+from sklearn.neural_network import MLPRegressor
 
 # The error of pytabkit's RealMLP_TD_Regressor on the same folds of these UCI tables.
 REALMLP = {"autompg": 0.355, "pendulum": 0.428, "concrete": 0.256, "airfoil": 0.171}
@@ -76,6 +80,41 @@ def tasks(tables):
     yield "clusters", drawn(clusters, 300)
 
 
+SIGNALS = (
+    lambda X, w: X[:, 0],
+    lambda X, w: X[:, 0] + X[:, 0] * X[:, 1] / 2,
+    lambda X, w: np.sin(2 * X[:, 0]) + X[:, 1] ** 2 / 2,
+    lambda X, w: X @ w[:, 0],
+    lambda X, w: np.tanh(1.5 * X @ w).sum(1),
+    lambda X, w: 0 * X[:, 0],
+)
+
+
+def small_tables(count, options):
+    """Noisy tables of 12 to 200 rows and 2 to 15 columns, beside scikit-learn and the mean."""
+    ratios = []
+    for k in range(count):
+        rng = np.random.default_rng([count, k])
+        rows, columns = int(12 * (200 / 12) ** rng.random()), rng.choice([2, 3, 4, 6, 8, 15])
+        X, w = rng.normal(size=(rows + 2000, columns)), rng.normal(size=(columns, 3))
+        y = SIGNALS[k % len(SIGNALS)](X, w / columns**0.5)
+        y = y + rng.uniform(0.3, 1.5) * rng.normal(size=len(X))
+        ours = wr.MLPRegressor(random_state=0, **options)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            fits = [
+                model.fit(X[:rows], y[:rows]).predict(X[rows:])
+                for model in (ours, MLPRegressor(random_state=0), DummyRegressor())
+            ]
+        errors = np.sqrt(np.mean((fits - y[rows:]) ** 2, axis=1))
+        ratios.append(errors[0] / errors[1:])
+    for name, ratio in zip(("scikit-learn", "the mean"), np.transpose(ratios), strict=True):
+        print(
+            f"RMSE over that of {name}: geometric mean {np.exp(np.log(ratio).mean()):.3f}, "
+            f"above 1.05 in {(ratio > 1.05).sum()} of {count}, at most {ratio.max():.2f}"
+        )
+
+
 def attempt(options, X, y, X_test, truth):
     labels = y.dtype.kind in "bi"
     start = time.process_time()
@@ -85,7 +124,7 @@ def attempt(options, X, y, X_test, truth):
         error = np.mean([np.mean(got[truth == k] != k) for k in np.unique(truth)])
     else:
         error = np.sqrt(np.mean((got - truth) ** 2) / np.r_[y, truth].var())
-    prior = "lm" if chosen["solver"] == "lm" else f"{chosen['weight_decay'] * len(X):.2g}"
+    prior = "lm" if chosen["solver"] == "lm" else f"{chosen['weight_decay'] * len(X):.1g}"
     return error, seconds, f"{'x'.join(map(str, chosen['hidden']))} {prior}"
 
 
@@ -94,7 +133,11 @@ def main():
     parser.add_argument("names", nargs="*", help="only the tasks that start so")
     parser.add_argument("--tables", type=Path)
     parser.add_argument("--options", type=json.loads, default={})
+    parser.add_argument("--small", type=int, metavar="COUNT", help=small_tables.__doc__)
     arguments, ratios = parser.parse_args(), []
+    if arguments.small:
+        small_tables(arguments.small, arguments.options)
+        return
     for name, splits in tasks(arguments.tables):
         if not name.startswith(tuple(arguments.names or [""])):
             continue

@@ -87,7 +87,7 @@ struct Menu {
   }
 };
 
-/// The recipe and the prior that have done best in trials so far.
+/// The recipe that has done best in trials so far, and the prior for it.
 template <class T>
 struct Contest {
   /// The error is first multiplied by the `handicap`.
@@ -97,20 +97,39 @@ struct Contest {
     return error;
   }
 
-  /// From priors[first], stronger ones until one is clearly worse; if none was better, weaker ones.
+  /// The likelihood of an error relative to a lower one. Its exponent is half the Gaussian's, since
+  /// the folds train on each other's rows.
+  [[nodiscard]] double credence(double error, double lower) const {
+    if (error <= lower) return 1;
+    if (!std::isfinite(error / lower)) return 0;
+    return exact_exp(-std::min(700.0, trials.held_rows() / 4 * exact_log(error / lower)));
+  }
+
+  /// From priors[first], stronger ones and then weaker, until one is clearly worse. Few rows cannot
+  /// tell neighbours apart, and their best is often an accident; so the prior is the mean by
+  /// credence.
   void climb(const Recipe& recipe, std::size_t first, double handicap) {
-    const double start = enter(recipe, priors.at(first), handicap);
-    if (!decays || start > 2 * least) return;
-    double own = start;
-    for (std::size_t k = first + 1; k < priors.size(); ++k) {
-      const double error = enter(recipe, priors.at(k), handicap);
-      if (error > 1.05 * own) break;
-      own = std::min(own, error);
+    const double before = least;
+    std::array<double, priors.size()> errors{};
+    errors.fill(HUGE_VAL);
+    double own = errors.at(first) = enter(recipe, priors.at(first), handicap);
+    if (!decays || own > 2 * least) return;
+    const auto credible = [&](std::size_t k) { return credence(errors.at(k), own) > 1.0 / 3; };
+    for (const std::size_t step : {std::size_t{1}, SIZE_MAX}) {
+      for (std::size_t k = first + step; k < priors.size() && credible(k - step); k += step)
+        own = std::min(own, errors.at(k) = enter(recipe, priors.at(k), handicap));
     }
-    for (std::size_t k = own < start ? 0 : first; k-- > 0;) {
-      const double error = enter(recipe, priors.at(k), handicap);
-      if (error >= std::exchange(own, error)) break;
+    if (own >= before) return;
+    double total = 0;
+    double logs = 0;
+    for (std::size_t k = 0; k < priors.size(); ++k) {
+      const double log = exact_log(priors.at(k));
+      // Too weak a prior loses to the mean of y, and too strong a one only equals it.
+      const double weight = credence(errors.at(k), own) * exact_exp(0.75 * log);
+      total += weight;
+      logs += weight * log;
     }
+    prior = exact_exp(logs / total);
   }
 
   const Trials<T>& trials;
@@ -233,8 +252,8 @@ Recipe choose_recipe(const MLPOptions& options, TrainingSet<T>& set, bool whole,
   Contest<T> contest{trials, std::holds_alternative<Auto>(options.weight_decay), usual,
                      usual_prior};
   if (shape_is_open(options)) {
-    // Depth must win by about the standard error of the comparison.
-    contest.climb(menu.deep(), 0, 1 + 1 / std::sqrt(trials.held_rows()));
+    // Depth must win by a credence of e squared.
+    contest.climb(menu.deep(), 0, exact_exp(8 / trials.held_rows()));
     contest.climb(menu.shallow(), 3, 1);
   } else {
     contest.climb(usual, 1, 1);
