@@ -31,7 +31,7 @@ add_dependencies(widrow_internals widrow)
 
 add_library(check OBJECT check.cpp)
 
-add_executable(test_foundation test_kernels.cpp test_support.cpp)
+add_executable(test_foundation test_kernels.cpp test_multispin.cpp test_support.cpp)
 widrow_add_kernels(test_foundation probe.cpp)
 target_link_libraries(test_foundation PRIVATE check widrow_internals)
 
