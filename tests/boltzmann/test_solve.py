@@ -83,6 +83,15 @@ def colouring(nodes, colours):
     return C + np.kron(np.eye(nodes), squared(np.ones(colours), 1, 100)), -100 * nodes
 
 
+def bisection(nodes):
+    """Edges are four times as likely within the even and the odd nodes as between them."""
+    rng, side = np.random.default_rng(0), np.arange(nodes) % 2
+    edges = np.triu(rng.random((nodes, nodes)) * nodes < np.where(side == side[:, None], 16, 4), 1)
+    edges = (edges | edges.T) * 1.0
+    Q = np.diag(edges.sum(1)) - edges + squared(np.ones(nodes), nodes // 2, 10)
+    return Q, side @ Q @ side
+
+
 def assert_same_run(a, b):
     for name in ("state", "energy", "rounds", "seed", "history"):
         assert_same_bits(getattr(a, name), getattr(b, name))
@@ -163,8 +172,18 @@ def test_penalty_problems_in_any_numbering(make, sizes, bipolar):
     assert best.energy + constant == pytest.approx(least, abs=1e-6, rel=0)
 
 
+def test_a_bisection_finds_planted_halves():
+    Q, least = bisection(120)
+    best = Machine.from_qubo(Q).solve(target=least, max_rounds=20, random_state=0)
+    assert best.energy <= least
+    assert best.state.sum() == 60
+
+
 def runs():
-    for machine in (glass(), Machine.from_qubo(tour(9)[0]), Machine.from_qubo(knapsack(30)[0])):
+    J = np.random.default_rng(0).choice([-2, -1, 0, 1], (90, 90), p=[0.05, 0.1, 0.75, 0.1])
+    whole = Machine.from_ising(J[-1], np.triu(J, 1))
+    penalties = [Machine.from_qubo(Q) for Q, _ in (tour(9), knapsack(30), bisection(40))]
+    for machine in (glass(), whole, *penalties):
         best = machine.solve(max_rounds=400, random_state=1)
         yield from (best.state, best.history)
     yield glass(60).solve(random_state=1).rounds

@@ -47,6 +47,7 @@ class Exchanger::Chain {
         fields_(found_->objective.linear),
         loads_(found_->penalties.size()),
         changes_(loads_.size()),
+        multipliers_(loads_.size()),
         on_(loads_.size()) {
     Buffer<std::uint32_t> order(exchanger.movable_.size());
     task.stream.permutation(order);
@@ -67,6 +68,47 @@ class Exchanger::Chain {
         attempt(propose(), allowed);
       }
     }
+  }
+
+  /// The same by sweeps of single flips. A penalty gives way to a weak spring that holds its group
+  /// near the count that it had in a local minimum, and a Lagrange multiplier that follows the
+  /// spring.
+  void run_softly(double temperature, double until) {
+    const auto& table = thresholds();
+    const double spring = temperature / 10;
+    const auto excess = [&](std::size_t group) {
+      return static_cast<double>(on_[group].size()) - exchanger_->counts_[group];
+    };
+    while (task_->work() < until) {
+      for (const std::uint32_t unit : exchanger_->movable_) {
+        double cost = rise(unit) * fields_[unit];
+        double held = 0;
+        for (const auto& [group, weight] : exchanger_->memberships_[unit]) {
+          const double pull = weight * weight * exchanger_->counts_[group] + multipliers_[group];
+          held += rise(unit) * (pull + spring * excess(group)) + spring / 2;
+        }
+        if (cost + held > temperature * table[task_->stream.word() % table.size()]) continue;
+        cost += penalty_cost({{unit}, 1});
+        flip(unit);
+        walk_.arrive(cost);
+        task_->spend(20);
+      }
+      for (std::size_t group = 0; group < on_.size(); ++group)
+        multipliers_[group] += spring * excess(group) / 8;
+      task_->spend(7 * static_cast<double>(exchanger_->movable_.size()));
+    }
+  }
+
+  /// The units that are on in each group, if every penalty is a group with at least 16 on and 16
+  /// off.
+  [[nodiscard]] std::vector<double> large_counts() const {
+    std::vector<double> counts;
+    for (std::size_t group = 0; group < on_.size(); ++group) {
+      const std::size_t on = on_[group].size();
+      if (std::min(on, found_->penalties[group].members.size() - on) < 16) return {};
+      counts.push_back(static_cast<double>(on));
+    }
+    return counts;
   }
 
   /// What some random moves that go uphill, but not against a penalty, would cost. Ascending.
@@ -263,6 +305,7 @@ class Exchanger::Chain {
   Buffer<double> loads_;
   /// All 0 between moves.
   Buffer<double> changes_;
+  Buffer<double> multipliers_;
   /// For each group, its members that are on.
   std::vector<std::vector<std::uint32_t>> on_;
 };
@@ -286,6 +329,7 @@ Exchanger::Exchanger(Constraints constraints, const Deadline& deadline)
   Task task(Stream(0, 0), deadline);
   Chain chain(*this, task);
   chain.run(0, least_work());
+  counts_ = chain.large_counts();
   const std::vector<double> costs = chain.uphill_costs();
   if (costs.empty()) return;
   median_cost_ = costs[costs.size() / 2];
@@ -319,11 +363,17 @@ void Exchanger::fill_slack(Signs& signs) const {
 Signs Exchanger::run(double work, Task& task) const {
   constexpr int stages = 32;
   // Tours order at about an eighth of the median cost, and partitions near all of it.
-  double temperature = median_cost_ / (1U << task.below(4));
+  double temperature = median_cost_ / (1U << task.below(counts_.empty() ? 4 : 2));
   const double fall = cold_ > 0 ? exact_exp(exact_log(cold_ / temperature) / (stages - 2)) : 0;
   Chain chain(*this, task);
-  for (int stage = 1; stage <= stages; ++stage, temperature *= fall)
-    chain.run(stage < stages ? temperature : 0, task.work() + work / stages);
+  for (int stage = 1; stage <= stages; ++stage, temperature *= fall) {
+    const double until = task.work() + work / stages;
+    if (!counts_.empty() && stage + 2 < stages) {
+      chain.run_softly(temperature, until);
+    } else {
+      chain.run(stage < stages ? temperature : 0, until);
+    }
+  }
   Signs signs = chain.best();
   fill_slack(signs);
   return signs;

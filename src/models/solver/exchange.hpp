@@ -36,6 +36,8 @@ class Exchanger {
   Constraints constraints_;
   Memberships memberships_;
   std::vector<Route> routes_;
+  /// The units on in each group, if all groups are so large that single flips beat exchanges.
+  std::vector<double> counts_;
   /// All but the slack units.
   Buffer<std::uint32_t> movable_;
   /// Of the moves that lead uphill from a local minimum.

@@ -60,6 +60,12 @@ double work_budget(const SolveOptions& options, std::size_t units) {
   return (options.target ? 1e10 : 1e9) * std::min(thousands, std::sqrt(thousands));
 }
 
+/// Ending a run takes about two nanoseconds for each element, which a time limit must allow for.
+std::optional<double> search_time(const SolveOptions& options, const Couplings& couplings) {
+  if (!options.time_limit) return std::nullopt;
+  return *options.time_limit - std::min(*options.time_limit / 10, 2e-9 * elements_in(couplings));
+}
+
 /// Two rounds on the problem as it stands, since preparing a large one takes a while: a descent,
 /// and annealing for about a third of that while.
 void run_opening(const Problem& problem, const Start& start, FunctionRef<FlipLandscape()> landscape,
@@ -101,7 +107,7 @@ void run_opening(const Problem& problem, const Start& start, FunctionRef<FlipLan
 
 Results solve(const Problem& problem, const Inputs& arrays, const SolveOptions& options,
               std::uint64_t seed, FunctionRef<FlipLandscape()> landscape) {
-  const Deadline deadline(options.time_limit);
+  const Deadline deadline(search_time(options, problem.couplings));
   const Hooks& hooks = operation_hooks();
   const Start start(problem.couplings, arrays, std::nullopt, "rows", 1);
   Candidates given = given_states(problem, start);
