@@ -35,6 +35,14 @@ def test_a_small_noisy_table_is_not_memorised(rows, columns):
     assert np.mean(scores) > 0.3  # 0.5 is the most there is
 
 
+def test_a_few_rows_of_noise_give_about_their_mean():
+    for seed in range(8):
+        X, y = noisy(seed, 1020, 4)
+        y -= X[:, 0]
+        missed = wr.MLPRegressor(random_state=0).fit(X[:20], y[:20]).predict(X[20:]) - y[20:]
+        assert np.sqrt(np.mean(missed**2)) < 1.1 * np.sqrt(np.mean((y[:20].mean() - y[20:]) ** 2))
+
+
 def test_fine_detail_is_learned():
     angle = np.linspace(0, 6 * np.pi, 97)
     arm = np.c_[np.sin(angle), np.cos(angle)] * (1 - angle / 20.4)[:, None]
