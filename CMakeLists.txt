@@ -5,6 +5,9 @@ project(widrow VERSION 0.1.1 LANGUAGES CXX
 option(WIDROW_PYTHON "Build the Python module; pip sets it" OFF)
 option(WIDROW_TESTS "Build the C and C++ tests and examples" OFF)
 option(WIDROW_UNITY "Compile the sources of a folder together" ON)
+if(NOT DEFINED BUILD_SHARED_LIBS OR WIDROW_PYTHON)  # a wheel's library is always shared
+  set(BUILD_SHARED_LIBS ON)
+endif()
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -31,9 +34,11 @@ target_compile_options(widrow_settings INTERFACE
   $<$<CXX_COMPILER_ID:Clang>:-Wno-undefined-var-template>)  # the kernel tables
 
 file(GLOB sources CONFIGURE_DEPENDS src/platform/*.cpp src/linalg/*.cpp src/data/*.cpp
-  src/runtime/*.cpp src/models/*/*.cpp src/capi/*.cpp)
-add_library(widrow SHARED ${sources})
+  src/runtime/*.cpp src/models/*.cpp src/models/*/*.cpp src/capi/*.cpp)
+add_library(widrow ${sources})
 add_library(widrow::widrow ALIAS widrow)
+# The shared and the static library are made of the same objects.
+set_target_properties(widrow PROPERTIES DEFINE_SYMBOL "")
 # Each folder is compiled as one file, in less than half the time of its parts.
 set_target_properties(widrow PROPERTIES UNITY_BUILD ${WIDROW_UNITY} UNITY_BUILD_MODE GROUP)
 foreach(source ${sources})
@@ -47,9 +52,16 @@ target_link_libraries(widrow PRIVATE
   $<BUILD_INTERFACE:widrow_settings> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> Threads::Threads)
 set_source_files_properties(src/runtime/about.cpp PROPERTIES
   COMPILE_DEFINITIONS WIDROW_VERSION="${PROJECT_VERSION}")
-# The worker threads outlive any dlclose.
-target_link_options(widrow PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions
-  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+if(BUILD_SHARED_LIBS)
+  # The worker threads outlive any dlclose.
+  target_link_options(widrow PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+else()
+  # A C or Fortran compiler does not link C++'s run time by itself.
+  set(cxx_runtime ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+  list(FILTER cxx_runtime INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|m)$")
+  target_link_libraries(widrow INTERFACE ${cxx_runtime})
+endif()
 
 include(cmake/Kernels.cmake)
 include(cmake/Lapack.cmake)

@@ -13,6 +13,18 @@ include(CMakePackageConfigHelpers)
 install(TARGETS widrow EXPORT widrow INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/widrow TYPE INCLUDE)
 
+if(BUILD_SHARED_LIBS)
+  set(link_flags "-Wl,-rpath,\${libdir} -lwidrow")
+else()
+  # A static library leaves its dependencies to the program that links it.
+  set(static_dependencies Threads)
+  if(WIDROW_LAPACK)
+    list(APPEND static_dependencies LAPACK)
+  endif()
+  list(TRANSFORM cxx_runtime PREPEND -l OUTPUT_VARIABLE runtime_flags)
+  string(JOIN " " link_flags -lwidrow ${LAPACK_LIBRARIES} ${runtime_flags} -pthread)
+endif()
+
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/widrow)
 configure_package_config_file(cmake/widrowConfig.cmake.in widrowConfig.cmake
   INSTALL_DESTINATION ${config_folder} PATH_VARS CMAKE_INSTALL_INCLUDEDIR)

@@ -20,7 +20,7 @@ if(WIDROW_LAPACK AND WIDROW_PYTHON)
 elseif(WIDROW_LAPACK)
   set(BLA_SIZEOF_INTEGER 4)
   find_package(LAPACK REQUIRED)
-  target_link_libraries(widrow PRIVATE $<BUILD_INTERFACE:LAPACK::LAPACK>)
+  target_link_libraries(widrow PRIVATE LAPACK::LAPACK)
   set_source_files_properties(src/linalg/lapack.cpp PROPERTIES
     COMPILE_DEFINITIONS WIDROW_LAPACK_LINKED)
 endif()

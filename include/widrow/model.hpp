@@ -79,6 +79,13 @@ class WIDROW_API Model {
   /// A one-dimensional `x` is one pattern here, since `y` settles the number of rows.
   void predict(const View& x, std::span<float> y, const Hooks& hooks = {}) const;
   void predict(const View& x, std::span<double> y, const Hooks& hooks = {}) const;
+  /// A multilayer or RBF network's outputs (rows, outputs) and their derivatives (rows, outputs,
+  /// inputs) from one pass, on the same terms. A classifier's outputs are not its labels. `y` may
+  /// be empty.
+  void value_and_jacobian(const View& x, std::span<float> y, std::span<float> jacobian,
+                          const Hooks& hooks = {}) const;
+  void value_and_jacobian(const View& x, std::span<double> y, std::span<double> jacobian,
+                          const Hooks& hooks = {}) const;
 
   /// Any other operation, under its Python name. Arrays go in `arrays`, the other arguments in
   /// a JSON object. A lone result is called "result".

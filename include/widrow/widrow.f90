@@ -6,7 +6,7 @@ module widrow
   use, intrinsic :: iso_c_binding
   implicit none
   private
-  public :: widrow_last_error, widrow_named
+  public :: widrow_last_error, widrow_named, widrow_epoch_callback, widrow_stop_callback
 
   integer, parameter, public :: WIDROW_OK = 0, WIDROW_INVALID_ARGUMENT = 1, WIDROW_NOT_FITTED = 2, &
     WIDROW_DIVERGED = 3, WIDROW_OUT_OF_MEMORY = 4, WIDROW_INTERRUPTED = 5, WIDROW_IO = 6, &
@@ -20,13 +20,18 @@ module widrow
     type(c_ptr) :: handle = c_null_ptr
   contains
     procedure :: create, load, save, clone, set_options, assign, call, report, free => free_model
+    procedure :: anneal, solve, set_epoch_callback, set_stop_callback
     procedure, private :: fit_f64, fit_f32, partial_fit_f64, partial_fit_f32
     procedure, private :: predict_f64, predict_f32, jacobian_f64, jacobian_f32
+    procedure, private :: value_and_jacobian_f64, value_and_jacobian_f32
+    procedure, private :: recall_f64, recall_f32
     procedure, private :: get_array_f64, get_array_f32, set_array_f64, set_array_f32
     generic :: fit => fit_f64, fit_f32
     generic :: partial_fit => partial_fit_f64, partial_fit_f32
     generic :: predict => predict_f64, predict_f32
     generic :: jacobian => jacobian_f64, jacobian_f32
+    generic :: value_and_jacobian => value_and_jacobian_f64, value_and_jacobian_f32
+    generic :: recall => recall_f64, recall_f32
     generic :: get_array => get_array_f64, get_array_f32
     generic :: set_array => set_array_f64, set_array_f32
   end type
@@ -55,6 +60,19 @@ module widrow
   !> widrow_named("X", x) borrows x, which must be a contiguous variable with the target attribute.
   interface widrow_named
     module procedure input_f64, input_f32, input_i8, input_i32
+  end interface
+
+  !> Callbacks run on the calling thread, and must outlive their use: module procedures do.
+  abstract interface
+    !> After each epoch, with the model readable. True ends the run with WIDROW_OK.
+    logical function widrow_epoch_callback(epoch, error, rate)
+      import
+      integer, intent(in) :: epoch
+      real(c_double), intent(in) :: error, rate
+    end function
+    !> Asked about 20 times a second in a long call. True ends it with WIDROW_INTERRUPTED.
+    logical function widrow_stop_callback()
+    end function
   end interface
 
   abstract interface
@@ -87,6 +105,22 @@ module widrow
       type(c_ptr), value :: model, x, y
       integer(c_size_t), value :: rows, inputs, outputs, epochs
     end function
+    integer(c_int) function with_slopes(model, x, y, d, rows, inputs, outputs) bind(c)
+      import
+      type(c_ptr), value :: model, x, y, d
+      integer(c_size_t), value :: rows, inputs, outputs
+    end function
+    integer(c_int) function recalling(model, cues, known, states, rows, units, json) bind(c)
+      import
+      type(c_ptr), value :: model, cues, known, states
+      integer(c_size_t), value :: rows, units
+      character(kind=c_char), intent(in) :: json(*)
+    end function
+    integer(c_int) function hooking(model, callback, context) bind(c)
+      import
+      type(c_ptr), value :: model, context
+      type(c_funptr), value :: callback
+    end function
     integer(c_int) function copying(handle, name, values, count) bind(c)
       import
       type(c_ptr), value :: handle, values
@@ -111,6 +145,12 @@ module widrow
   procedure(on_rows), bind(c, name="widrow_jacobian_f32") :: c_jacobian_f32
   procedure(for_epochs), bind(c, name="widrow_partial_fit_f64") :: c_partial_fit_f64
   procedure(for_epochs), bind(c, name="widrow_partial_fit_f32") :: c_partial_fit_f32
+  procedure(with_slopes), bind(c, name="widrow_value_and_jacobian_f64") :: c_value_and_jacobian_f64
+  procedure(with_slopes), bind(c, name="widrow_value_and_jacobian_f32") :: c_value_and_jacobian_f32
+  procedure(recalling), bind(c, name="widrow_recall_f64") :: c_recall_f64
+  procedure(recalling), bind(c, name="widrow_recall_f32") :: c_recall_f32
+  procedure(hooking), bind(c, name="widrow_set_epoch_callback") :: c_set_epoch_callback
+  procedure(hooking), bind(c, name="widrow_set_stop_callback") :: c_set_stop_callback
   procedure(copying), bind(c, name="widrow_get_array_f64") :: c_get_array_f64
   procedure(copying), bind(c, name="widrow_get_array_f32") :: c_get_array_f32
   procedure(copying), bind(c, name="widrow_set_array_f64") :: c_set_array_f64
@@ -134,6 +174,23 @@ module widrow
       type(c_array), intent(in) :: arrays(*)
       integer(c_size_t), value :: count
       type(c_ptr), intent(out) :: results
+    end function
+    integer(c_int) function c_anneal(model, states, energies, reads, units, json) &
+        bind(c, name="widrow_anneal")
+      import
+      type(c_ptr), value :: model, states, energies
+      integer(c_size_t), value :: reads, units
+      character(kind=c_char), intent(in) :: json(*)
+    end function
+    integer(c_int) function c_solve(model, state, energy, units, json) bind(c, name="widrow_solve")
+      import
+      type(c_ptr), value :: model, state, energy
+      integer(c_size_t), value :: units
+      character(kind=c_char), intent(in) :: json(*)
+    end function
+    integer(c_int) function c_refuse(message) bind(c, name="widrow_refuse")
+      import
+      character(kind=c_char), intent(in) :: message(*)
     end function
     type(c_ptr) function c_last_error() bind(c, name="widrow_last_error")
       import
@@ -194,7 +251,7 @@ contains
     status = c_assign(self%handle, arrays_of(inputs), size(inputs, kind=c_size_t), arguments(json))
   end function
 
-  !> Any operation by name: "recall", "anneal", "sample", "energy", "transform" and so on.
+  !> Any operation by name: "sample", "energy", "transform" and so on.
   integer function call(self, operation, results, inputs, json) result(status)
     class(widrow_model), intent(in) :: self
     character(*), intent(in) :: operation
@@ -305,6 +362,124 @@ contains
     status = c_jacobian_f32(self%handle, c_loc(x), c_loc(d), n(1), n(2), share(n(3), n(2)))
   end function
 
+  !> `predict` and `jacobian` from one pass. A classifier's y is its outputs, not its label.
+  integer function value_and_jacobian_f64(self, x, y, d) result(status)
+    class(widrow_model), intent(in) :: self
+    real(c_double), intent(in), contiguous, target :: x(..)
+    real(c_double), intent(out), contiguous, target :: y(..), d(..)
+    integer(c_size_t) :: n(3)
+    n = sizes(x, y)
+    status = expect(all(sizes(x, d) == [n(1), n(2), n(2) * n(3)]), "d must be (inputs, outputs, rows)")
+    if (status /= WIDROW_OK) return
+    status = c_value_and_jacobian_f64(self%handle, c_loc(x), c_loc(y), c_loc(d), n(1), n(2), n(3))
+  end function
+
+  integer function value_and_jacobian_f32(self, x, y, d) result(status)
+    class(widrow_model), intent(in) :: self
+    real(c_float), intent(in), contiguous, target :: x(..)
+    real(c_float), intent(out), contiguous, target :: y(..), d(..)
+    integer(c_size_t) :: n(3)
+    n = sizes(x, y)
+    status = expect(all(sizes(x, d) == [n(1), n(2), n(2) * n(3)]), "d must be (inputs, outputs, rows)")
+    if (status /= WIDROW_OK) return
+    status = c_value_and_jacobian_f32(self%handle, c_loc(x), c_loc(y), c_loc(d), n(1), n(2), n(3))
+  end function
+
+  !> cues, states and known are (units, rows), or (units) for one cue. `known` is true where a cue
+  !> really gives the unit.
+  integer function recall_f64(self, cues, states, known, json) result(status)
+    class(widrow_model), intent(in) :: self
+    real(c_double), intent(in), contiguous, target :: cues(..)
+    real(c_double), intent(out), contiguous, target :: states(..)
+    logical, intent(in), contiguous, target, optional :: known(..)
+    character(*), intent(in), optional :: json
+    integer(c_int8_t), allocatable, target :: flags(:)
+    integer(c_size_t) :: n(3)
+    n = sizes(cues)
+    status = check_recall(cues, states, known, flags)
+    if (status /= WIDROW_OK) return
+    status = c_recall_f64(self%handle, c_loc(cues), address(flags), c_loc(states), n(1), n(2), &
+                          arguments(json))
+  end function
+
+  integer function recall_f32(self, cues, states, known, json) result(status)
+    class(widrow_model), intent(in) :: self
+    real(c_float), intent(in), contiguous, target :: cues(..)
+    real(c_float), intent(out), contiguous, target :: states(..)
+    logical, intent(in), contiguous, target, optional :: known(..)
+    character(*), intent(in), optional :: json
+    integer(c_int8_t), allocatable, target :: flags(:)
+    integer(c_size_t) :: n(3)
+    n = sizes(cues)
+    status = check_recall(cues, states, known, flags)
+    if (status /= WIDROW_OK) return
+    status = c_recall_f32(self%handle, c_loc(cues), address(flags), c_loc(states), n(1), n(2), &
+                          arguments(json))
+  end function
+
+  !> states(units, reads) and energies(reads), or states(units) and one energy.
+  integer function anneal(self, states, energies, json) result(status)
+    class(widrow_model), intent(in) :: self
+    integer(c_int8_t), intent(out), contiguous, target :: states(..)
+    real(c_double), intent(out), contiguous, target, optional :: energies(..)
+    character(*), intent(in), optional :: json
+    integer(c_size_t) :: n(3)
+    n = sizes(states, energies)
+    status = expect(n(3) == 1 .or. .not. present(energies), "energies must have one value a read")
+    if (status /= WIDROW_OK) return
+    status = c_anneal(self%handle, c_loc(states), address(energies), n(1), n(2), arguments(json))
+  end function
+
+  !> The best state that a search finds. The epoch callback gets the rounds and the best energy.
+  integer function solve(self, state, energy, json) result(status)
+    class(widrow_model), intent(in) :: self
+    integer(c_int8_t), intent(out), contiguous, target :: state(:)
+    real(c_double), intent(out), target, optional :: energy
+    character(*), intent(in), optional :: json
+    status = c_solve(self%handle, c_loc(state), address(energy), size(state, kind=c_size_t), &
+                     arguments(json))
+  end function
+
+  !> Without `callback`, these two remove the one that was set.
+  integer function set_epoch_callback(self, callback) result(status)
+    class(widrow_model), intent(inout) :: self
+    procedure(widrow_epoch_callback), optional :: callback
+    type(c_funptr) :: relay, own
+    relay = c_null_funptr
+    own = c_null_funptr
+    if (present(callback)) relay = c_funloc(on_epoch)
+    if (present(callback)) own = c_funloc(callback)
+    status = c_set_epoch_callback(self%handle, relay, transfer(own, c_null_ptr))
+  end function
+
+  integer function set_stop_callback(self, callback) result(status)
+    class(widrow_model), intent(inout) :: self
+    procedure(widrow_stop_callback), optional :: callback
+    type(c_funptr) :: relay, own
+    relay = c_null_funptr
+    own = c_null_funptr
+    if (present(callback)) relay = c_funloc(on_stop)
+    if (present(callback)) own = c_funloc(callback)
+    status = c_set_stop_callback(self%handle, relay, transfer(own, c_null_ptr))
+  end function
+
+  !> What the library calls. The context is the user's procedure, so a model owns nothing for it.
+  integer(c_int) function on_epoch(context, epoch, error, rate) bind(c, name="")
+    type(c_ptr), value :: context
+    integer(c_size_t), value :: epoch
+    real(c_double), value :: error, rate
+    procedure(widrow_epoch_callback), pointer :: callback
+    call c_f_procpointer(transfer(context, c_null_funptr), callback)
+    on_epoch = merge(1, 0, callback(int(min(epoch, int(huge(0), c_size_t))), error, rate))
+  end function
+
+  integer(c_int) function on_stop(context) bind(c, name="")
+    type(c_ptr), value :: context
+    procedure(widrow_stop_callback), pointer :: callback
+    call c_f_procpointer(transfer(context, c_null_funptr), callback)
+    on_stop = merge(1, 0, callback())
+  end function
+
   integer function get_array_f64(self, name, values) result(status)
     class(widrow_model), intent(in) :: self
     character(*), intent(in) :: name
@@ -408,6 +583,28 @@ contains
     if (rank(y) > 1 .and. n(1) > 1) then
       if (size(y, rank(y), c_size_t) /= n(1)) n(3) = 0  ! transposed
     end if
+  end function
+
+  !> For a shape that the C function is not told of.
+  integer function expect(holds, message) result(status)
+    logical, intent(in) :: holds
+    character(*), intent(in) :: message
+    status = WIDROW_OK
+    if (.not. holds) status = c_refuse(text(message))
+  end function
+
+  !> Also turns `known` into bytes.
+  integer function check_recall(cues, states, known, flags) result(status)
+    type(*), intent(in) :: cues(..), states(..)
+    logical, intent(in), contiguous, target, optional :: known(..)
+    integer(c_int8_t), allocatable, intent(out) :: flags(:)
+    logical, pointer :: flat(:)
+    status = expect(all(sizes(states) == sizes(cues)), "states must have the shape of cues")
+    if (status /= WIDROW_OK .or. .not. present(known)) return
+    status = expect(all(sizes(known) == sizes(cues)), "known must have the shape of cues")
+    if (size(known) == 0) return
+    call c_f_pointer(c_loc(known), flat, [size(known, kind=c_size_t)])
+    flags = merge(1_c_int8_t, 0_c_int8_t, flat)
   end function
 
   !> total / parts, or 0, which the library refuses, if that is no whole number.

@@ -32,6 +32,8 @@ typedef enum widrow_status {
 
 /* What went wrong in this thread's latest failed call. Never NULL. */
 WIDROW_API const char* widrow_last_error(void);
+/* For a wrapper's own checks: makes `message` that text, and returns WIDROW_INVALID_ARGUMENT. */
+WIDROW_API widrow_status widrow_refuse(const char* message);
 /* "major.minor.patch" */
 WIDROW_API const char* widrow_version(void);
 /* The kernels in use: "portable", "avx2", "avx512" or "neon". */
@@ -111,13 +113,21 @@ WIDROW_API widrow_status widrow_predict_f64(const widrow_model* model, const dou
 WIDROW_API widrow_status widrow_predict_f32(const widrow_model* model, const float* x, float* y,
                                             size_t rows, size_t inputs, size_t outputs);
 
-/* `jacobian` is (rows, outputs, inputs). */
+/* For multilayer and RBF networks, on the same terms. `jacobian` is (rows, outputs, inputs). */
 WIDROW_API widrow_status widrow_jacobian_f64(const widrow_model* model, const double* x,
                                              double* jacobian, size_t rows, size_t inputs,
                                              size_t outputs);
 WIDROW_API widrow_status widrow_jacobian_f32(const widrow_model* model, const float* x,
                                              float* jacobian, size_t rows, size_t inputs,
                                              size_t outputs);
+/* The same pass also gives the outputs, unless `y` is NULL. A classifier's are those that the
+ * Jacobian is of, not its labels. */
+WIDROW_API widrow_status widrow_value_and_jacobian_f64(const widrow_model* model, const double* x,
+                                                       double* y, double* jacobian, size_t rows,
+                                                       size_t inputs, size_t outputs);
+WIDROW_API widrow_status widrow_value_and_jacobian_f32(const widrow_model* model, const float* x,
+                                                       float* y, float* jacobian, size_t rows,
+                                                       size_t inputs, size_t outputs);
 
 /* ---- Memories and Boltzmann machines ---- */
 
@@ -153,6 +163,11 @@ WIDROW_API widrow_status widrow_anneal(const widrow_model* model, int8_t* states
 WIDROW_API widrow_status widrow_sample(const widrow_model* model, int8_t* states, double* energies,
                                        size_t chains, size_t samples, size_t units,
                                        const char* json);
+/* The best `state` (units) that a search finds, and its `energy`. Either may be NULL. The epoch
+ * callback gets the rounds done and the best energy; if a callback ends the search, the best state
+ * so far still comes back. */
+WIDROW_API widrow_status widrow_solve(const widrow_model* model, int8_t* state, double* energy,
+                                      size_t units, const char* json);
 
 /* ---- Learned arrays, under their Python names less the final underscore ----
  * `size` counts elements, and must be the array's. */

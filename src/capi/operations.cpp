@@ -38,28 +38,38 @@ widrow_status partial_fit(widrow_model* handle, const T* x, const T* y, size_t r
   });
 }
 
+/// Spelt out, since the loops of the usual constructors are a tenth of a small prediction.
+template <class T>
+[[gnu::always_inline]] inline View patterns(const T* x, size_t rows, size_t inputs) {
+  Shape shape;
+  shape.append(rows);
+  shape.append(inputs);
+  const View::Strides strides{static_cast<std::ptrdiff_t>(inputs * sizeof(T)), sizeof(T)};
+  return {rows == 0 || inputs == 0 ? x : given(x, "x"), dtype_of<T>(), shape, strides};
+}
+
+[[gnu::always_inline]] inline size_t size_of_rows(size_t rows, size_t width) {
+  size_t size = 0;
+  return __builtin_mul_overflow(rows, width, &size) ? Shape{rows, width}.size() : size;  // throws
+}
+
 template <class T>
 widrow_status predict(const widrow_model* handle, const T* x, T* y, size_t rows, size_t inputs,
                       size_t outputs) {
   return with_model(handle, [&](const Model& model, const Hooks& hooks) {
-    // Spelt out, since the loops of the usual constructors are a tenth of a small prediction.
-    Shape shape;
-    shape.append(rows);
-    shape.append(inputs);
-    const View::Strides strides{static_cast<std::ptrdiff_t>(inputs * sizeof(T)), sizeof(T)};
-    const size_t size = rows == 1 ? outputs : Shape{rows, outputs}.size();
-    model.predict({rows == 0 || inputs == 0 ? x : given(x, "x"), dtype_of<T>(), shape, strides},
-                  std::span(given(y, "y"), size), hooks);
+    model.predict(patterns(x, rows, inputs), std::span(given(y, "y"), size_of_rows(rows, outputs)),
+                  hooks);
   });
 }
 
 template <class T>
-widrow_status jacobian(const widrow_model* handle, const T* x, T* out, size_t rows, size_t inputs,
-                       size_t outputs) {
+widrow_status value_and_jacobian(const widrow_model* handle, const T* x, T* y, T* jacobian,
+                                 size_t rows, size_t inputs, size_t outputs) {
   return with_model(handle, [&](const Model& model, const Hooks& hooks) {
-    const Results results =
-        model.call("jacobian", {{"X", view(x, "x", {rows, inputs})}}, "{}", hooks);
-    copy_out(results.at("result"), "jacobian", out, Shape{rows, outputs, inputs}.size());
+    const size_t values = size_of_rows(rows, outputs);
+    model.value_and_jacobian(patterns(x, rows, inputs), std::span(y, y != nullptr ? values : 0),
+                             std::span(given(jacobian, "jacobian"), size_of_rows(values, inputs)),
+                             hooks);
   });
 }
 
@@ -106,12 +116,15 @@ void set_count(const detail::Json& json, std::string_view name, size_t count) {
   json.root().member(name).set_integer(count);
 }
 
+void copy_signs(const Results& results, std::string_view name, int8_t* signs, const Shape& shape) {
+  if (signs == nullptr) return;
+  expect_size(results.at(name), name, shape.size());
+  std::ranges::copy(results.at(name).values<std::int8_t>(), signs);
+}
+
 void copy_states(const Results& results, int8_t* states, double* energies, size_t count,
                  size_t units) {
-  if (states != nullptr) {
-    expect_size(results.at("states"), "states", Shape{count, units}.size());
-    std::ranges::copy(results.at("states").values<std::int8_t>(), states);
-  }
+  copy_signs(results, "states", states, {count, units});
   if (energies != nullptr) copy_out(results.at("energies"), "energies", energies, count);
 }
 
@@ -149,12 +162,24 @@ widrow_status widrow_predict_f32(const widrow_model* model, const float* x, floa
 
 widrow_status widrow_jacobian_f64(const widrow_model* model, const double* x, double* jacobian,
                                   size_t rows, size_t inputs, size_t outputs) {
-  return ::jacobian(model, x, jacobian, rows, inputs, outputs);
+  return value_and_jacobian<double>(model, x, nullptr, jacobian, rows, inputs, outputs);
 }
 
 widrow_status widrow_jacobian_f32(const widrow_model* model, const float* x, float* jacobian,
                                   size_t rows, size_t inputs, size_t outputs) {
-  return ::jacobian(model, x, jacobian, rows, inputs, outputs);
+  return value_and_jacobian<float>(model, x, nullptr, jacobian, rows, inputs, outputs);
+}
+
+widrow_status widrow_value_and_jacobian_f64(const widrow_model* model, const double* x, double* y,
+                                            double* jacobian, size_t rows, size_t inputs,
+                                            size_t outputs) {
+  return value_and_jacobian(model, x, y, jacobian, rows, inputs, outputs);
+}
+
+widrow_status widrow_value_and_jacobian_f32(const widrow_model* model, const float* x, float* y,
+                                            float* jacobian, size_t rows, size_t inputs,
+                                            size_t outputs) {
+  return value_and_jacobian(model, x, y, jacobian, rows, inputs, outputs);
 }
 
 widrow_status widrow_recall_f64(const widrow_model* model, const double* cues, const uint8_t* known,
@@ -205,5 +230,14 @@ widrow_status widrow_sample(const widrow_model* model, int8_t* states, double* e
     settings.root().member("keep_states").set_boolean(states != nullptr);
     copy_states(machine.call("sample", {}, settings.text(), hooks), states, energies,
                 Shape{chains, samples}.size(), units);
+  });
+}
+
+widrow_status widrow_solve(const widrow_model* model, int8_t* state, double* energy, size_t units,
+                           const char* json) {
+  return with_model(model, [&](const Model& machine, const Hooks& hooks) {
+    const Results results = machine.call("solve", {}, arguments(json), hooks);
+    copy_signs(results, "state", state, {units});
+    if (energy != nullptr) copy_out(results.at("energy"), "energy", energy, 1);
   });
 }

@@ -62,3 +62,7 @@ template void copy_out(const Array&, const char*, double*, std::size_t);
 }  // namespace widrow::capi
 
 const char* widrow_last_error() { return widrow::capi::last_error.data(); }
+
+widrow_status widrow_refuse(const char* message) {
+  return widrow::capi::remember(WIDROW_INVALID_ARGUMENT, message != nullptr ? message : "");
+}

@@ -20,38 +20,9 @@ using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 #if defined(__x86_64__)
-// The x87 control word, above MXCSR. strtod rounds by it, and OpenBLAS has x87 code.
-constexpr std::uint64_t standard_mode = 0x037F'00001F80;
-constexpr std::uint64_t sticky_flags = 0x3F;
-std::uint16_t x87_control() {
-  std::uint16_t control = 0;
-  asm volatile("fnstcw %0" : "=m"(control));
-  return control;
-}
-std::uint64_t float_mode() { return std::uint64_t{x87_control()} << 32 | __builtin_ia32_stmxcsr(); }
-void set_float_mode(std::uint64_t mode) {
-  __builtin_ia32_ldmxcsr(static_cast<unsigned>(mode));  // quicker than reading it to compare
-  const auto control = static_cast<std::uint16_t>(mode >> 32);
-  // A flag left raised would trap as soon as it is unmasked.
-  if (control != x87_control()) asm volatile("fnclex\n\tfldcw %0" : : "m"(control));
-}
 void relax() { __builtin_ia32_pause(); }
-#elif defined(__aarch64__)
-constexpr std::uint64_t standard_mode = 0;
-constexpr std::uint64_t sticky_flags = 0xFFFFFFFF;  // FPSR, below FPCR
-std::uint64_t float_mode() {
-  std::uint64_t control = 0;
-  std::uint64_t status = 0;
-  asm volatile("mrs %0, fpcr\n\tmrs %1, fpsr" : "=r"(control), "=r"(status));
-  return control << 32 | status;
-}
-void set_float_mode(std::uint64_t mode) {
-  if (mode == float_mode()) return;
-  asm volatile("msr fpcr, %0\n\tmsr fpsr, %1" : : "r"(mode >> 32), "r"(mode & sticky_flags));
-}
-void relax() { asm volatile("yield"); }
 #else
-#error "widrow sets the floating-point mode on x86-64 and AArch64 only"
+void relax() { asm volatile("yield"); }
 #endif
 
 thread_local CallScope* current_scope = nullptr;
@@ -68,15 +39,9 @@ CallScope::CallScope(std::size_t threads, const std::function<bool()>& should_st
     : current_(&current_scope),
       outer_(std::exchange(*current_, this)),
       threads_(threads),
-      should_stop_(&should_stop),
-      host_mode_(float_mode()) {
-  if ((host_mode_ & ~sticky_flags) != standard_mode) set_float_mode(standard_mode);
-}
+      should_stop_(&should_stop) {}
 
-CallScope::~CallScope() {
-  set_float_mode(host_mode_);
-  *current_ = outer_;
-}
+CallScope::~CallScope() { *current_ = outer_; }
 
 void poll() {
   CallScope* scope = current_scope;

@@ -7,12 +7,12 @@
 #include <cstdint>
 #include <functional>
 
+#include "platform/float_mode.hpp"
 #include "platform/function_ref.hpp"
 
 namespace widrow::detail {
 
-/// While it lives, the thread rounds to nearest, keeps subnormals and traps nothing. The host's
-/// floating-point mode and flags come back afterwards.
+/// While it lives, the thread is in the standard floating-point mode, and can poll and share work.
 class CallScope {
  public:
   /// `threads` is 0 for the default. `should_stop` may be empty.
@@ -32,7 +32,7 @@ class CallScope {
   const std::function<bool()>* should_stop_;
   const std::atomic<bool>* abandoned_ = nullptr;
   std::chrono::steady_clock::time_point next_poll_;
-  std::uint64_t host_mode_;
+  StandardFloatMode mode_;
 };
 
 /// Throws Failure::interrupted if the call should stop. Any thread of the call may use it, and

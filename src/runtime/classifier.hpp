@@ -65,6 +65,11 @@ class Classifier : public Net {
     });
   }
 
+  /// Net's prediction would be its outputs, not a label.
+  [[nodiscard]] bool answer_row(const Impl::RowCall& call) const override {
+    return call.jacobian != nullptr && Net::answer_row(call);
+  }
+
   void persist(Archive& archive) override {
     Net::persist(archive);
     labels_.persist(archive, this->outputs);

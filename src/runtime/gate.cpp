@@ -33,6 +33,11 @@ void Gate::forget_lost_threads() {
   forgetting.clear();
 }
 
+unsigned Gate::next_line() {
+  static std::atomic<unsigned> threads{0};
+  return threads++ % lines;
+}
+
 bool Gate::empty() const {
   return std::ranges::all_of(readers_, [](const Readers& readers) { return readers.count == 0; });
 }

@@ -22,8 +22,10 @@ class Gate {
   };
 
   Ticket enter() {
-    static std::atomic<unsigned> threads{0};
-    thread_local const unsigned own = threads++ % lines;
+    thread_local unsigned known = lines;  // a constant, so that one look-up finds it
+    unsigned own = known;
+    if (own == lines) [[unlikely]]
+      own = known = next_line();
     const Ticket ticket{&readers_[own], catch_up()};
     ++ticket.readers->count;
     if (state_ <= State::paused) return ticket;
@@ -63,7 +65,8 @@ class Gate {
     if (seen_forks_.load(std::memory_order_acquire) != forks_) forget_lost_threads();
     return forks_;
   }
-  void forget_lost_threads();
+  [[gnu::cold]] void forget_lost_threads();
+  [[gnu::cold]] static unsigned next_line();
   [[nodiscard]] bool empty() const;
 
   /// The forks between the first process and this one. It changes only while there is one thread.

@@ -13,6 +13,14 @@ void Impl::predict(const View& x, void* /*y*/) const {
   static_cast<void>(Impl::prediction_shape(x.rows()));
 }
 
+Shape Impl::jacobian_shape(std::size_t /*rows*/) const {
+  fail(Failure::unsupported, kind, " has no operation \"jacobian\"");
+}
+
+void Impl::value_and_jacobian(const View& x, void* /*y*/, void* /*jacobian*/) const {
+  static_cast<void>(Impl::jacobian_shape(x.rows()));
+}
+
 const View& Impl::patterns(const Inputs& arrays) const {
   const View& x = arrays.at("X");
   fitted ? expect_width(x, "X", inputs, kind) : expect_matrix(x, "X");

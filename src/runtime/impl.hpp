@@ -50,6 +50,20 @@ class Impl {
   [[nodiscard]] virtual double row_work() const { return static_cast<double>(inputs); }
   /// `x` has been checked to be (rows, inputs); `y` holds prediction_shape in the model's type.
   virtual void predict(const View& x, void* y) const;
+  /// One unchecked row in the model's type, and the room for its answers, counted in values.
+  struct RowCall {
+    const void* x;
+    void* y;
+    std::size_t y_size;
+    void* jacobian = nullptr;  ///< Null for a prediction, whose `y` alone may overlap `x`.
+    std::size_t jacobian_size = 0;
+  };
+  /// A shorter way to `predict` or `value_and_jacobian`, outside any CallScope. False, with `x`
+  /// untouched, leaves the row to them.
+  [[nodiscard]] virtual bool answer_row(const RowCall& /*call*/) const { return false; }
+  [[nodiscard]] virtual Shape jacobian_shape(std::size_t rows) const;
+  /// As `predict`, for the outputs that the Jacobian is of. `y` may be null.
+  virtual void value_and_jacobian(const View& x, void* y, void* jacobian) const;
   /// The operation "predict" of a model whose type is T.
   template <class T>
   [[nodiscard]] Array predictions(const Inputs& arrays) const {

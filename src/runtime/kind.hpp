@@ -39,19 +39,12 @@ struct Kind {
   std::array<ModelClass, 2> classes;
 };
 
-std::vector<Kind>& kinds();
+/// All of them. models/kinds.cpp holds the list.
+const std::vector<Kind>& kinds();
 
-/// Adds a kind when the library loads:
-/// `const Registration<MLPOptions, Mlp> mlp("MLP", {"momentum"});`
+/// A Kind's functions, for one struct of options and one class.
 template <class Options, template <class> class Model>
-class Registration {
- public:
-  explicit Registration(std::string_view name,
-                        std::initializer_list<std::string_view> adjustable = {}) noexcept {
-    kinds().push_back({name, changed, json, adjustable, {in<float>(), in<double>()}});
-  }
-
- private:
+struct KindFunctions {
   static const Options& options_of(const Configuration& configuration) {
     return std::any_cast<const Options&>(configuration.options);
   }
@@ -84,5 +77,13 @@ class Registration {
     return made;
   }
 };
+
+/// `kind_of<MLPOptions, Mlp>("MLP", {"momentum"})`
+template <class Options, template <class> class Model>
+Kind kind_of(std::string_view name, std::initializer_list<std::string_view> adjustable = {}) {
+  using F = KindFunctions<Options, Model>;
+  return {
+      name, F::changed, F::json, adjustable, {F::template in<float>(), F::template in<double>()}};
+}
 
 }  // namespace widrow::detail

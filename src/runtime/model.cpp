@@ -41,11 +41,6 @@ void expect_adjustable(const Kind& kind, const Json& old_options, const Json& ne
 
 }  // namespace
 
-std::vector<Kind>& detail::kinds() {
-  static std::vector<Kind> all;
-  return all;
-}
-
 Model::State::~State() {
   // Its pointers may be half changed, so even freeing it is unsafe.
   if (gate.torn()) static_cast<void>(impl.release());  // NOLINT(bugprone-unused-return-value)

@@ -60,41 +60,6 @@ Model::Prediction Model::prediction(std::size_t rows) const {
           impl.row_work() * static_cast<double>(rows)};
 }
 
-template <class T>
-void Model::State::predict(const View& x, std::span<T> y, const Hooks& hooks) const {
-  if (x.rank() == 1) {
-    return predict(View(x.data(), x.dtype(), {1, x.rows()}, {0, x.strides()[0]}), y, hooks);
-  }
-  const Reading reading(*this);
-  const CallScope scope(threads(), hooks.should_stop);
-  const Impl& model = fitted();
-  if (x.rank() != 2 || x.rows() != 1 || x.columns() != model.inputs)
-    expect_width(x, "X", model.inputs, model.kind);
-  const Shape shape = model.prediction_shape(x.rows());
-  if (y.size() != (shape.rank() <= 2 ? shape[0] * shape[1] : shape.size())) {
-    refuse("y has room for ", y.size(), " values, but the prediction has shape ", shape);
-  }
-  const auto* input = static_cast<const char*>(x.data());
-  const auto* output = reinterpret_cast<const char*>(y.data());
-  const bool overlap = std::less{}(input, output + y.size_bytes()) &&
-                       std::less{}(output, input + x.rows() * x.columns() * size_of(x.dtype()));
-  if (contents.dtype == dtype_of<T>() && !overlap) return model.predict(x, y.data());
-
-  Scratch scratch;
-  void* own = scratch.take<double>(y.size());
-  model.predict(x, own);
-  std::ranges::copy_n(values_as<T>(View(own, contents.dtype, shape), "the prediction", scratch),
-                      std::ssize(y), y.begin());
-}
-
-void Model::predict(const View& x, std::span<float> y, const Hooks& hooks) const {
-  state_->predict(x, y, hooks);
-}
-
-void Model::predict(const View& x, std::span<double> y, const Hooks& hooks) const {
-  state_->predict(x, y, hooks);
-}
-
 Array Model::predict(const View& x, const Hooks& hooks) const {
   return call("predict", {{"X", x}}, "{}", hooks).take("result");
 }

@@ -49,8 +49,14 @@ struct Model::State {
   void persist(detail::Archive& archive);
   /// Shows `use` the model as a file, whose arrays last until it returns.
   void as_file(const Hooks& hooks, detail::FunctionRef<void(const detail::ModelFile&)> use);
+  /// False if that is not one plain row, or the model has no shorter way with it.
+  template <class T>
+  [[nodiscard]] bool answer_row(const View& x, std::span<T> y, std::span<T> jacobian = {}) const;
   template <class T>
   void predict(const View& x, std::span<T> y, const Hooks& hooks) const;
+  template <class T>
+  void value_and_jacobian(const View& x, std::span<T> y, std::span<T> jacobian,
+                          const Hooks& hooks) const;
 
   [[noreturn]] void refuse_unfitted() const;
   [[noreturn]] void refuse_busy() const;

@@ -35,14 +35,17 @@ add_executable(test_foundation test_kernels.cpp test_multispin.cpp test_support.
 widrow_add_kernels(test_foundation probe.cpp)
 target_link_libraries(test_foundation PRIVATE check widrow_internals)
 
-add_executable(test_cpp allocations.cpp test_files.cpp test_guest.cpp test_typed.cpp)
+add_executable(test_cpp allocations.cpp test_files.cpp test_guest.cpp test_rows.cpp test_typed.cpp)
 target_link_libraries(test_cpp PRIVATE check widrow)
 
 add_executable(test_c test_c.c)
 target_link_libraries(test_c PRIVATE widrow m)
 
 set(suite ${PROJECT_SOURCE_DIR}/conformance)
-add_library(harness OBJECT ${suite}/harness.cpp ${PROJECT_SOURCE_DIR}/src/runtime/checksum.cpp)
+add_library(harness OBJECT ${suite}/harness.cpp)
+if(BUILD_SHARED_LIBS)  # which does not export it
+  target_sources(harness PRIVATE ${PROJECT_SOURCE_DIR}/src/runtime/checksum.cpp)
+endif()
 foreach(language c cpp)
   add_executable(conformance_${language} ${suite}/run.${language})
   target_link_libraries(conformance_${language} PRIVATE harness widrow)
@@ -50,7 +53,7 @@ endforeach()
 
 if(WIDROW_FUZZ)
   add_executable(fuzz fuzz.cpp)
-  target_link_libraries(fuzz PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,widrow_internals>)
+  target_link_libraries(fuzz PRIVATE widrow_internals)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()
 

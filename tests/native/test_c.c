@@ -167,6 +167,10 @@ static void test_arrays_and_jacobians(void) {
   OK(widrow_jacobian_f32(model, narrow_corners, narrow, 1, 2, 2));
   CHECK(narrow[1] == 2 && narrow[2] == 3);
   FAILS(widrow_jacobian_f64(model, corners, found, 2, 2, 1), WIDROW_INVALID_ARGUMENT, "(2, 2, 2)");
+  OK(widrow_value_and_jacobian_f64(model, corners + 6, found, found + 2, 1, 2, 2));
+  CHECK(found[0] == 13 && found[1] == 27 && same(found + 2, weights, 4));
+  FAILS(widrow_value_and_jacobian_f64(model, corners, found, found + 1, 1, 2, 2),
+        WIDROW_INVALID_ARGUMENT, "overlap");
   OK(widrow_set_array(model, &named));
   OK(widrow_get_array_f64(model, "weights.0", found, 4));
   CHECK(same(found, huge, 4));
@@ -220,6 +224,11 @@ static void test_an_ising_model(void) {
   OK(widrow_copy_result_f64(solution, "energy", energies, 1));
   CHECK(energies[0] == -6 && memcmp(widrow_result(solution, "state")->data, best, 3) == 0);
   widrow_free_results(solution);
+  memset(states, 0, 3);
+  OK(widrow_solve(model, states, alone, 3, "{\"max_rounds\": 5}"));
+  CHECK(alone[0] == -6 && memcmp(states, best, 3) == 0);
+  FAILS(widrow_solve(model, states, NULL, 2, "{\"max_rounds\": 1}"), WIDROW_INVALID_ARGUMENT, "(3");
+  FAILS(widrow_jacobian_f64(model, alone, energies, 1, 3, 1), WIDROW_UNSUPPORTED, "jacobian");
   widrow_free(model);
 }
 

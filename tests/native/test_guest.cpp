@@ -82,6 +82,24 @@ TEST(many_threads_predict_one_row_without_allocating) {
   CHECK(tested >= 8);
 }
 
+TEST(a_rows_value_and_jacobian_allocate_nothing) {
+  int tested = 0;
+  for (const auto& path : fixture_paths()) {
+    check::describe(path.stem());
+    const Model model = Model::load(path);
+    if (!model.kind().starts_with("MLP") && !model.kind().starts_with("RBF")) continue;
+    ++tested;
+    const std::vector<double> x(model.n_inputs(), 0.375);
+    const std::vector<double> expected =
+        model.call("jacobian", {{"X", View(x, {1, x.size()})}}).at("result").to_vector();
+    std::vector<double> y(expected.size() / x.size());
+    std::vector<double> slopes(expected.size());
+    CHECK(allocations_once_warm([&] { model.value_and_jacobian(x, y, slopes); }, 20) == 0);
+    CHECK(slopes == expected);
+  }
+  CHECK(tested >= 5);
+}
+
 TEST(an_online_step_allocates_nothing) {
   for (const char* json : {
            R"({"model": "Perceptron"})",

@@ -6,7 +6,7 @@
 #include "models/associator/eigenbasis.hpp"
 #include "models/associator/patterns.hpp"
 #include "models/associator/widrow_hoff.hpp"
-#include "runtime/kind.hpp"
+#include "models/kinds.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -362,8 +362,10 @@ class AutoAssociatorImpl : public Supervised<T> {
   WidrowHoff<T> delta_;
 };
 
-const Registration<AutoAssociatorOptions, AutoAssociatorImpl> auto_kind("AutoAssociator",
-                                                                        {"n_components"});
-
 }  // namespace
+
+Kind auto_associator_kind() {
+  return kind_of<AutoAssociatorOptions, AutoAssociatorImpl>("AutoAssociator", {"n_components"});
+}
+
 }  // namespace widrow::detail

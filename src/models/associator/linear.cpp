@@ -8,10 +8,10 @@
 #include "models/associator/patterns.hpp"
 #include "models/associator/sparse_least_squares.hpp"
 #include "models/associator/widrow_hoff.hpp"
+#include "models/kinds.hpp"
 #include "models/linear/one_layer.hpp"
 #include "models/linear/sequence.hpp"
 #include "platform/pace.hpp"
-#include "runtime/kind.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -299,9 +299,11 @@ class LinearAssociatorImpl : public OneLayer<T> {
   WidrowHoff<T> delta_;
 };
 
-const Registration<LinearAssociatorOptions, LinearAssociatorImpl> linear_kind("LinearAssociator",
-                                                                              {"salience",
-                                                                               "record_every"});
-
 }  // namespace
+
+Kind linear_associator_kind() {
+  return kind_of<LinearAssociatorOptions, LinearAssociatorImpl>("LinearAssociator",
+                                                                {"salience", "record_every"});
+}
+
 }  // namespace widrow::detail

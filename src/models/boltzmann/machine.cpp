@@ -4,9 +4,9 @@
 #include "models/boltzmann/enumeration.hpp"
 #include "models/boltzmann/learning.hpp"
 #include "models/boltzmann/sampling.hpp"
+#include "models/kinds.hpp"
 #include "models/solver/solve.hpp"
 #include "platform/pace.hpp"
-#include "runtime/kind.hpp"
 #include "runtime/recalled.hpp"
 
 namespace widrow::detail {
@@ -229,8 +229,11 @@ class Machine : public Impl {
   Epochs epochs_;
 };
 
-const Registration<BoltzmannOptions, Machine> registered("BoltzmannMachine",
-                                                         {"statistics", "n_chains", "n_sweeps"});
-
 }  // namespace
+
+Kind boltzmann_machine_kind() {
+  return kind_of<BoltzmannOptions, Machine>("BoltzmannMachine",
+                                            {"statistics", "n_chains", "n_sweeps"});
+}
+
 }  // namespace widrow::detail

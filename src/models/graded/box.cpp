@@ -3,6 +3,7 @@
 #include "linalg/packed_matrix.hpp"
 #include "linalg/projector.hpp"
 #include "models/graded/memory.hpp"
+#include "models/kinds.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -173,8 +174,10 @@ class BoxImpl final : public GradedImpl<T> {
   Coding coding_ = Coding::bipolar;
 };
 
-const Registration<BrainStateInABoxOptions, BoxImpl> box_kind("BrainStateInABox",
-                                                              {"feedback", "decay"});
-
 }  // namespace
+
+Kind brain_state_in_a_box_kind() {
+  return kind_of<BrainStateInABoxOptions, BoxImpl>("BrainStateInABox", {"feedback", "decay"});
+}
+
 }  // namespace widrow::detail

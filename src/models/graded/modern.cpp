@@ -3,6 +3,7 @@
 
 #include "linalg/packed_matrix.hpp"
 #include "models/graded/memory.hpp"
+#include "models/kinds.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -260,8 +261,10 @@ class ModernImpl final : public GradedImpl<T> {
   ModernHopfieldOptions options_;
 };
 
-const Registration<ModernHopfieldOptions, ModernImpl> modern_kind("ModernHopfield",
-                                                                  {"beta", "similarity"});
-
 }  // namespace
+
+Kind modern_hopfield_kind() {
+  return kind_of<ModernHopfieldOptions, ModernImpl>("ModernHopfield", {"beta", "similarity"});
+}
+
 }  // namespace widrow::detail

@@ -2,7 +2,7 @@
 
 #include "data/checks.hpp"
 #include "models/hopfield/network.hpp"
-#include "runtime/kind.hpp"
+#include "models/kinds.hpp"
 #include "runtime/recalled.hpp"
 
 namespace widrow::detail {
@@ -259,7 +259,8 @@ class HopfieldImpl final : public Impl {
   std::optional<Buffer<std::int64_t>> unstable_;
 };
 
-const Registration<HopfieldOptions, HopfieldImpl> registered("Hopfield", {"margin"});
-
 }  // namespace
+
+Kind hopfield_kind() { return kind_of<HopfieldOptions, HopfieldImpl>("Hopfield", {"margin"}); }
+
 }  // namespace widrow::detail

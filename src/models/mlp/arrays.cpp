@@ -25,6 +25,31 @@ void write_biases(const Layout<T>& layout, T* parameters, std::size_t l, const V
   std::ranges::copy(biases, parameters + layer.bias);
 }
 
+/// The map that from_weights is given for `side`, "x_" or "y_". It is empty if there is none.
+template <class T>
+Scaler<T> given_scaler(const Inputs& arrays, std::string_view side, std::size_t columns) {
+  const auto any = [&](std::initializer_list<std::string_view> parts) {
+    return std::ranges::any_of(parts, [&](auto p) { return bool{arrays.find(message(side, p))}; });
+  };
+  const auto read = [&](std::string_view part, const Shape& shape) {
+    const std::string name = message(side, part);
+    expect_shape(arrays.at(name), name, shape);
+    return buffer_of<T>(arrays.at(name), name);
+  };
+  const bool limited = any({"low", "high", "tail"});
+  if (!limited && !any({"offset", "factor"})) return {};
+  Scaler<T> scaler{read("offset", {columns}), read("factor", {columns})};
+  if (!std::ranges::all_of(scaler.factor, [](T f) { return f > 0 && std::isnormal(f); }))
+    refuse(side, "factor must be positive");
+  if (!limited) return scaler;
+  scaler.low = read("low", {columns});
+  scaler.high = read("high", {columns});
+  scaler.tail = read("tail", Shape{})[0];
+  if (scaler.tail < 0 || !std::ranges::equal(scaler.low, scaler.high, std::less_equal{}))
+    refuse("x_low must be at most x_high, and x_tail at least 0");
+  return scaler;
+}
+
 /// Arrays laid out as the parameters are, kept as rows in the users' order.
 template <class T>
 void persist_like_parameters(Archive& archive, std::string_view name, const Layout<T>& layout,
@@ -50,7 +75,9 @@ void Mlp<T>::from_weights(const Inputs& arrays) {
   expect_matrix(first, "weights.0");
   expect_matrix(last, "the last weights");
   build(first.columns(), last.rows());
-  auto unused = std::ranges::count_if(arrays, [](const Input& input) { return bool{input.view}; });
+  auto unused = std::ranges::count_if(arrays, [](const Input& input) {
+    return input.view && input.name.find('.') != std::string_view::npos;  // one of a layer
+  });
   for (std::size_t l = 0; l < layout.layers().size(); ++l) {
     write_weights(layout, parameters(), l, arrays.at(message("weights.", l)));
     const View& biases = arrays.find(message("biases.", l));
@@ -62,6 +89,10 @@ void Mlp<T>::from_weights(const Inputs& arrays) {
            " hidden layers has no array beyond \"weights.", options.hidden.size(),
            "\" and its biases");
   }
+  x_scaler = given_scaler<T>(arrays, "x_", first.columns());
+  y_scaler = given_scaler<T>(arrays, "y_", last.rows());
+  if (y_scaler && options.output != Activation::linear)
+    refuse(R"(y_offset and y_factor need output="linear")");
   remove_connections();
   this->adopt_shape(first.columns(), last.rows(), false);
 }

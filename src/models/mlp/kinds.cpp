@@ -1,16 +1,17 @@
 // MLP, MLPRegressor and MLPClassifier.
+#include "models/kinds.hpp"
 #include "models/mlp/adaptive.hpp"
 #include "runtime/classifier.hpp"
-#include "runtime/kind.hpp"
 #include "runtime/scaling.hpp"
 
 namespace widrow::detail {
 
 template <class T>
 void Mlp<T>::declare(Table<Mlp> table) {
-  Supervised<T>::declare(table);
-  table.from_weights({"weights.", "biases."}, &Mlp::from_weights);
-  table.operation("jacobian", {"X"}, &Mlp::jacobian);
+  Differentiable<T>::declare(table);
+  table.from_weights({"weights.", "biases.", "x_offset", "x_factor", "x_low", "x_high", "x_tail",
+                      "y_offset", "y_factor"},
+                     &Mlp::from_weights);
   table.sparse({"X", "y", "X_val", "y_val"});
   table.operation("hidden_activations", {"X"}, &Mlp::hidden_activations);
   table.operation("loss_and_gradient", {"parameters", "X", "y", "sample_weight"},
@@ -86,11 +87,25 @@ class MlpClassifier : public Classifier<Adaptive<T>> {
   }
 };
 
-const Registration<MLPOptions, Paper> paper_kind("MLP", mlp_adjustable);
-const Registration<MLPRegressorOptions, MlpRegressor> regressor_kind("MLPRegressor",
-                                                                     mlp_adjustable);
-const Registration<MLPClassifierOptions, MlpClassifier> classifier_kind("MLPClassifier",
-                                                                        mlp_adjustable);
+/// With the options that may change between calls, besides those of the training loop.
+template <class Options, template <class> class Net>
+Kind multilayer_kind(std::string_view name) {
+  return kind_of<Options, Net>(
+      name, {"loss", "solver", "batch_size", "momentum", "nesterov", "beta1", "beta2", "epsilon",
+             "weight_decay", "mutation_rate", "mutation_size", "n_mutants", "adapt_mutation",
+             "fixed", "removed", "validation_fraction", "class_weight"});
+}
 
 }  // namespace
+
+Kind mlp_kind() { return multilayer_kind<MLPOptions, Paper>("MLP"); }
+
+Kind mlp_regressor_kind() {
+  return multilayer_kind<MLPRegressorOptions, MlpRegressor>("MLPRegressor");
+}
+
+Kind mlp_classifier_kind() {
+  return multilayer_kind<MLPClassifierOptions, MlpClassifier>("MLPClassifier");
+}
+
 }  // namespace widrow::detail

@@ -6,6 +6,7 @@
 #include "models/mlp/objective.hpp"
 #include "models/mlp/options.hpp"
 #include "models/mlp/training_set.hpp"
+#include "runtime/differentiable.hpp"
 
 namespace widrow::detail {
 
@@ -24,7 +25,7 @@ kernels::Columns<T> columns_of(const T* rows, const Scaler<T>& scaler) {
 
 /// Its members are open to the trainers and to Population.
 template <class T>
-class Mlp : public Supervised<T> {
+class Mlp : public Differentiable<T> {
  public:
   // kinds.cpp
   static void declare(Table<Mlp> table);
@@ -87,8 +88,8 @@ class Mlp : public Supervised<T> {
     respond(x, y, rows, false);
   }
   void score_rows(const T* x, T* y, std::size_t rows) const override { respond(x, y, rows, true); }
+  [[nodiscard]] bool answer_row(const Impl::RowCall& call) const override;
   [[nodiscard]] double row_work() const override;
-  [[nodiscard]] Array jacobian(const Inputs& arrays) const;
   [[nodiscard]] Results hidden_activations(const Inputs& arrays) const;
   [[nodiscard]] Results loss_and_gradient(const Inputs& arrays) const;
 
@@ -164,7 +165,16 @@ class Mlp : public Supervised<T> {
   /// The hidden activations and, unless `hidden_only`, the output sums of a block, in `scratch`.
   kernels::Block<T> forward(const T* x, std::size_t rows, Scratch& scratch,
                             bool hidden_only = false) const;
-  void jacobian_rows(const T* x, T* jacobian, std::size_t rows) const;
+  /// One row by kernels::RowPass, with its Jacobian by the scaled values unless that is null.
+  bool answer(const T* x, T* y, T* derivatives, bool raw) const;
+  void jacobian_rows(const T* x, T* y, T* derivatives, std::size_t rows) const override;
+  /// The same by matrix products, and by the scaled values.
+  void block_jacobian(const T* x, T* y, T* derivatives, std::size_t rows) const;
+  /// Turns derivatives by the scaled values into those in the caller's units.
+  void unscale_jacobian(const T* x, T* derivatives, std::size_t rows) const;
+  [[nodiscard]] double jacobian_work() const override {
+    return row_work() * static_cast<double>(this->outputs + 1);
+  }
 };
 
 }  // namespace widrow::detail

@@ -55,13 +55,5 @@ BasicMLPOptions<to> same_options(const BasicMLPOptions<from>& o) {
           o.class_weight};
 }
 
-/// The options that may change between calls, besides those of the training loop.
-inline const std::initializer_list<std::string_view> mlp_adjustable{
-    "loss",           "solver",        "batch_size",    "momentum",
-    "nesterov",       "beta1",         "beta2",         "epsilon",
-    "weight_decay",   "mutation_rate", "mutation_size", "n_mutants",
-    "adapt_mutation", "fixed",         "removed",       "validation_fraction",
-    "class_weight"};
-
 }  // namespace detail
 }  // namespace widrow

@@ -1,6 +1,7 @@
 // What a fitted network computes from inputs.
 #include <cmath>
 
+#include "models/mlp/kernels/row_pass.hpp"
 #include "models/mlp/mlp.hpp"
 #include "models/mlp/solvers.hpp"
 
@@ -45,23 +46,52 @@ kernels::Block<T> Mlp<T>::forward(const T* x, std::size_t rows, Scratch& scratch
 }
 
 template <class T>
-void Mlp<T>::respond(const T* x, T* y, std::size_t rows, bool raw) const {
-  constexpr std::size_t on_stack = 1024;
-  if (rows == 1 && layout.first().input_pitch + layout.units() <= on_stack) {
+bool Mlp<T>::answer(const T* x, T* y, T* derivatives, bool raw) const {
+  constexpr std::size_t on_stack = 2048;
+  const auto& pass = kernels::use<kernels::RowPass<T>>();
+  const std::size_t row = layout.units() + layout.first().input_pitch;
+  const auto run = [&](T* work) {
+    if (!pass.answer(layout.network(), parameters(), columns_of(x, x_scaler),
+                     columns_of<T>(nullptr, y_scaler), raw, work, y)) {
+      return false;
+    }
+    if (derivatives != nullptr)
+      pass.jacobian(layout.network(), parameters(), work, work + 2 * row, derivatives);
+    return true;
+  };
+  const std::size_t size = row * (derivatives != nullptr ? 2 + kernels::row_pass_outputs : 2);
+  if (size <= on_stack) {
     alignas(64) std::array<T, on_stack> room;  // NOLINT(*-member-init)
-    const bool gathered = x_scaler || layout.first().by_output;
-    T* scaled = room.data() + layout.units();
-    if (gathered) mlp<T>().gather(layout.first(), columns_of(x, x_scaler), nullptr, 1, scaled);
-    mlp<T>().answer(layout.network(), parameters(), gathered ? scaled : x, room.data(), raw, y);
-  } else {
-    Scratch scratch;
-    mlp<T>().respond(layout.network(), forward(x, rows, scratch), rows, raw, y);
+    return run(room.data());
   }
+  Scratch scratch;
+  return run(scratch.take<T>(size));
+}
+
+template <class T>
+bool Mlp<T>::answer_row(const Impl::RowCall& call) const {
+  const auto* x = static_cast<const T*>(call.x);
+  T* y = call.y_size > 0 ? static_cast<T*>(call.y) : nullptr;
+  auto* derivatives = static_cast<T*>(call.jacobian);
+  if (derivatives == nullptr) return call.y_size == this->outputs && answer(x, y, nullptr, false);
+  if ((y != nullptr && call.y_size != this->outputs) ||
+      call.jacobian_size != this->outputs * this->inputs || !answer(x, y, derivatives, false)) {
+    return false;
+  }
+  unscale_jacobian(x, derivatives, 1);
+  return dense<T>().all_finite(derivatives, call.jacobian_size);
+}
+
+template <class T>
+void Mlp<T>::respond(const T* x, T* y, std::size_t rows, bool raw) const {
+  if (rows == 1 && answer(x, y, nullptr, raw)) return;
+  Scratch scratch;
+  mlp<T>().respond(layout.network(), forward(x, rows, scratch), rows, raw, y);
   if (y_scaler) y_scaler.undo(y, rows);
 }
 
 template <class T>
-void Mlp<T>::jacobian_rows(const T* x, T* jacobian, std::size_t rows) const {
+void Mlp<T>::block_jacobian(const T* x, T* y, T* derivatives, std::size_t rows) const {
   const kernels::Layer& first = layout.first();
   const std::size_t count = rows * this->outputs;
   Scratch scratch;
@@ -69,6 +99,10 @@ void Mlp<T>::jacobian_rows(const T* x, T* jacobian, std::size_t rows) const {
   const kernels::Block<T> signals{scratch.take<T>(count * layout.units()), count};
   T* work = product_workspace<T>(scratch);
   mlp<T>().seed(layout.network(), units, rows, signals);
+  if (y != nullptr) {
+    mlp<T>().respond(layout.network(), units, rows, true, y);  // `seed` has activated the sums
+    if (y_scaler) y_scaler.undo(y, rows);
+  }
   mlp<T>().backward(layout.network(), parameters(), units, rows, this->outputs, signals, work);
   const T* w = parameters() + first.weights;
   dense<T>().multiply({count,
@@ -77,14 +111,27 @@ void Mlp<T>::jacobian_rows(const T* x, T* jacobian, std::size_t rows) const {
                        {signals.values, first.pitch},
                        first.by_output ? kernels::Strided<T>{w, first.stride}
                                        : kernels::Strided<T>{w, 1, first.stride},
-                       jacobian,
+                       derivatives,
                        first.inputs},
                       work);
-  for (std::size_t r = 0; x_scaler && r < count; ++r, jacobian += first.inputs) {
-    const T spread = y_scaler ? 1 / y_scaler.factor[r % this->outputs] : 1;
-    const T* row = x + r / this->outputs * first.inputs;
-    for (std::size_t i = 0; i < first.inputs; ++i)
-      jacobian[i] *= x_scaler.slope(row[i], i) * spread;
+}
+
+template <class T>
+void Mlp<T>::jacobian_rows(const T* x, T* y, T* derivatives, std::size_t rows) const {
+  if (rows > 1 || !answer(x, y, derivatives, false)) block_jacobian(x, y, derivatives, rows);
+  unscale_jacobian(x, derivatives, rows);
+}
+
+template <class T>
+void Mlp<T>::unscale_jacobian(const T* x, T* derivatives, std::size_t rows) const {
+  if (!x_scaler && !y_scaler) return;
+  const std::size_t n = this->inputs;
+  for (; rows > 0; --rows, x += n) {
+    for (std::size_t k = 0; k < this->outputs; ++k, derivatives += n) {
+      const T spread = y_scaler ? 1 / y_scaler.factor[k] : 1;
+      for (std::size_t i = 0; i < n; ++i)
+        derivatives[i] *= x_scaler ? x_scaler.slope(x[i], i) * spread : spread;
+    }
   }
 }
 
@@ -143,16 +190,6 @@ Results Mlp<T>::loss_and_gradient(const Inputs& arrays) const {
   return results;
 }
 
-template <class T>
-Array Mlp<T>::jacobian(const Inputs& arrays) const {
-  const View& x = this->patterns(arrays);
-  Shape shape = this->output_shape(x.rows());
-  shape.append(this->inputs);
-  return this->map_rows(
-      x, shape, row_work() * static_cast<double>(this->outputs + 1),
-      [this](const T* block, T* out, std::size_t rows) { jacobian_rows(block, out, rows); });
-}
-
 /// Looks at the first hidden layer's answer to the first rows.
 template <class T>
 std::string Mlp<T>::advice(const Examples<T>& examples) const {
@@ -184,12 +221,13 @@ std::string Mlp<T>::advice(const Examples<T>& examples) const {
                  "a lower learning_rate");
 }
 
-#define WIDROW_INSTANTIATE(T)                                           \
-  template double Mlp<T>::row_work() const;                             \
-  template void Mlp<T>::respond(const T*, T*, std::size_t, bool) const; \
-  template Array Mlp<T>::jacobian(const Inputs&) const;                 \
-  template Results Mlp<T>::hidden_activations(const Inputs&) const;     \
-  template Results Mlp<T>::loss_and_gradient(const Inputs&) const;      \
+#define WIDROW_INSTANTIATE(T)                                               \
+  template double Mlp<T>::row_work() const;                                 \
+  template void Mlp<T>::respond(const T*, T*, std::size_t, bool) const;     \
+  template bool Mlp<T>::answer_row(const Impl::RowCall&) const;             \
+  template void Mlp<T>::jacobian_rows(const T*, T*, T*, std::size_t) const; \
+  template Results Mlp<T>::hidden_activations(const Inputs&) const;         \
+  template Results Mlp<T>::loss_and_gradient(const Inputs&) const;          \
   template std::string Mlp<T>::advice(const Examples<T>&) const;
 WIDROW_INSTANTIATE(float)
 WIDROW_INSTANTIATE(double)

@@ -7,13 +7,13 @@
 #include "data/distinct.hpp"
 #include "data/histograms.hpp"
 #include "data/sample_size.hpp"
+#include "models/kinds.hpp"
 #include "models/linear/one_layer.hpp"
 #include "models/linear/sequence.hpp"
 #include "models/perceptron/options.hpp"
 #include "models/perceptron/sparse.hpp"
 #include "models/perceptron/trial.hpp"
 #include "runtime/classifier.hpp"
-#include "runtime/kind.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -388,9 +388,13 @@ using Plain = PerceptronImpl<T, PerceptronOptions>;
 template <class T>
 using Labelled = Classifier<PerceptronImpl<T, PerceptronClassifierOptions>>;
 
-const Registration<PerceptronOptions, Plain> perceptron("Perceptron", {"margin"});
-const Registration<PerceptronClassifierOptions, Labelled> labelled("PerceptronClassifier",
-                                                                   {"margin", "class_weight"});
-
 }  // namespace
+
+Kind perceptron_kind() { return kind_of<PerceptronOptions, Plain>("Perceptron", {"margin"}); }
+
+Kind perceptron_classifier_kind() {
+  return kind_of<PerceptronClassifierOptions, Labelled>("PerceptronClassifier",
+                                                        {"margin", "class_weight"});
+}
+
 }  // namespace widrow::detail

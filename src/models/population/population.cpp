@@ -1,8 +1,8 @@
 // A population's members: making and using them.
 #include "models/population/population.hpp"
 
+#include "models/kinds.hpp"
 #include "platform/pace.hpp"
-#include "runtime/kind.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -215,11 +215,11 @@ WIDROW_INSTANTIATE(float)
 WIDROW_INSTANTIATE(double)
 #undef WIDROW_INSTANTIATE
 
-namespace {
+namespace {}  // namespace
 
-const Registration<PopulationOptions, PopulationImpl> population_kind("Population",
-                                                                      {"network", "vary", "weights",
-                                                                       "biases"});
+Kind population_kind() {
+  return kind_of<PopulationOptions, PopulationImpl>("Population",
+                                                    {"network", "vary", "weights", "biases"});
+}
 
-}  // namespace
 }  // namespace widrow::detail

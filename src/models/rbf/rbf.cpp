@@ -1,23 +1,23 @@
 // RBFNetwork and RBFClassifier as models: their operations and arrays, by name.
 
+#include "models/kinds.hpp"
 #include "models/rbf/fit.hpp"
 #include "models/rbf/online.hpp"
 #include "models/rbf/options.hpp"
 #include "runtime/classifier.hpp"
-#include "runtime/kind.hpp"
+#include "runtime/differentiable.hpp"
 
 namespace widrow::detail::rbf {
 namespace {
 
 template <class T>
-class RbfImpl : public Supervised<T> {
+class RbfImpl : public Differentiable<T> {
  public:
   static void declare(Table<RbfImpl> table) {
     using Self = RbfImpl;
-    Supervised<T>::declare(table);
+    Differentiable<T>::declare(table);
     table.from_weights({"weights", "centers", "bias"}, &Self::from_weights);
     table.operation("hidden_activations", {"X"}, &Self::hidden_activations);
-    table.operation("jacobian", {"X"}, &Self::jacobian);
     table.operation("predict_std", {"X"}, &Self::predict_std);
     table.operation("leave_one_out_residuals", {}, &Self::leave_one_out_residuals);
     table.array("kernel", [](const Self& rbf) {
@@ -120,17 +120,6 @@ class RbfImpl : public Supervised<T> {
         [this](const T* block, T* h, std::size_t rows) { nets_.activations(block, h, rows); });
   }
 
-  [[nodiscard]] Array jacobian(const Inputs& arrays) const {
-    const View& x = this->patterns(arrays);
-    Shape shape = this->output_shape(x.rows());
-    shape.append(this->inputs);
-    const auto sums = static_cast<double>(first().weights.size() + 2 * first().centers.rows());
-    return this->map_rows(x, shape, row_work() + sums * static_cast<double>(this->inputs),
-                          [this](const T* block, T* slopes, std::size_t rows) {
-                            nets_.jacobian(block, slopes, rows);
-                          });
-  }
-
   [[nodiscard]] Array predict_std(const Inputs& arrays) const {
     const View& x = this->patterns(arrays);
     expect_error_bars();
@@ -161,6 +150,15 @@ class RbfImpl : public Supervised<T> {
  private:
   [[nodiscard]] virtual bool classifier() const { return false; }
   [[nodiscard]] const Network<T>& first() const { return nets_.first(); }
+
+  void jacobian_rows(const T* x, T* y, T* derivatives, std::size_t rows) const override {
+    if (y != nullptr) nets_.predict(x, y, rows);
+    nets_.jacobian(x, derivatives, rows);
+  }
+  [[nodiscard]] double jacobian_work() const override {
+    const auto sums = static_cast<double>(first().weights.size() + 2 * first().centers.rows());
+    return row_work() + sums * static_cast<double>(this->inputs);
+  }
 
   void expect_error_bars() const {
     if (nets_.has_error_bars()) return;
@@ -281,9 +279,12 @@ class Signed : public RbfImpl<T> {
 template <class T>
 using RbfClassifier = Classifier<Signed<T>>;
 
-const Registration<RBFOptions, RbfImpl> network_kind("RBFNetwork");
-const Registration<WithClassWeight<RBFOptions>, RbfClassifier> classifier_kind("RBFClassifier",
-                                                                               {"class_weight"});
-
 }  // namespace
+
+Kind rbf_network_kind() { return kind_of<RBFOptions, RbfImpl>("RBFNetwork"); }
+
+Kind rbf_classifier_kind() {
+  return kind_of<WithClassWeight<RBFOptions>, RbfClassifier>("RBFClassifier", {"class_weight"});
+}
+
 }  // namespace widrow::detail::rbf

@@ -3,8 +3,8 @@
 
 #include "data/checks.hpp"
 #include "data/sample_size.hpp"
+#include "models/kinds.hpp"
 #include "models/rbm/operations.hpp"
-#include "runtime/kind.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -277,7 +277,10 @@ class RbmImpl : public Rbm<T> {
   Epochs epochs_;
 };
 
-const Registration<RBMOptions, RbmImpl> registered("RBM", {"batch_size", "persistent", "n_steps"});
-
 }  // namespace
+
+Kind rbm_kind() {
+  return kind_of<RBMOptions, RbmImpl>("RBM", {"batch_size", "persistent", "n_steps"});
+}
+
 }  // namespace widrow::detail

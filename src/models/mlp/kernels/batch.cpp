@@ -1,5 +1,5 @@
 // A block of patterns through a network, by matrix products.
-#include "models/mlp/kernels/narrow.hpp"
+#include "models/mlp/kernels/rows.hpp"
 #include "simd/dense.hpp"
 
 namespace widrow::kernels {
@@ -100,24 +100,6 @@ WIDROW_FLAT void forward(const Topology& net, size_t layers, const T* parameters
 }
 
 template <class T>
-WIDROW_INLINE void activate_output(const Layer& layer, T* row, T* slopes = nullptr) {
-  if (layer.unit == Unit::softmax) {
-    static_cast<void>(Softmax<T>(row, layer.outputs, row));
-  } else {
-    activate_rows(layer, row, slopes);
-  }
-}
-
-template <class T>
-WIDROW_INLINE void unpad(const T* row, size_t n, T* to) {
-  if (n == 1) {
-    *to = *row;
-  } else {
-    for_vectors<T>(n, [=](size_t i, auto part) { part.store(to + i, load(row + i)); });
-  }
-}
-
-template <class T>
 WIDROW_FLAT void respond(const Topology& net, Block<T> units, size_t rows, bool raw, T* y) {
   const Layer& layer = net.layers[net.depth - 1];
   const size_t n = layer.outputs;
@@ -134,31 +116,6 @@ WIDROW_FLAT void respond(const Topology& net, Block<T> units, size_t rows, bool 
     for_vectors<T>(rows * n,
                    [=](size_t i, auto part) { part.store(y + i, F::of(part.load(y + i))); });
   });
-}
-
-template <class T>
-WIDROW_FLAT void answer(const Topology& net, const T* parameters, const T* x, T* units, bool raw,
-                        T* y) {
-  const Layer* layer = net.layers;
-  if (narrow<T>(net)) {
-    return with_vectors<T>(*layer, [&](auto vectors) {
-      const Narrow<T, vectors.value> top(net, parameters);
-      Vec<T> h[vectors.value];
-      top.each([&](size_t v, size_t i) { h[v] = load(parameters + layer->bias + i); });
-      const T* w = parameters + layer->weights;
-      for (size_t k = 0; k < layer->inputs; ++k, w += line<T>)
-        top.each([&](size_t v, size_t i) { h[v] = fused(Vec<T>(x[k]), load(w + i), h[v]); });
-      const Vec<T> sum = top.output_sum(h);
-      with_unit(raw ? Unit::linear : layer[1].unit, [&]<class F>(F) { *y = F::of(sum).get(0); });
-    });
-  }
-  for (const Layer* last = layer + net.depth - 1;; x = units, units += layer++->pitch) {
-    layer_sums(*layer, parameters, x, units);
-    if (layer == last) break;
-    activate_rows(*layer, units);
-  }
-  if (!raw) activate_output(*layer, units);
-  unpad(units, layer->outputs, y);
 }
 
 template <class T>
@@ -187,10 +144,7 @@ void seed(const Topology& net, Block<T> units, size_t rows, Block<T> signals) {
   for (; rows > 0; --rows, o += layer.pitch) {
     activate_output(layer, o, slopes);
     for (size_t k = 0; k < layer.outputs; ++k, row += layer.pitch) {
-      for (size_t i = 0; i < layer.pitch; i += lanes<T>) store(row + i, Vec<T>(0));
-      row[k] = 1;
-      layer.unit == Unit::softmax ? through_softmax(o, layer.outputs, row)
-                                  : derive_row(layer, o, slopes, row);
+      seed_row(layer, o, slopes, k, row);
     }
   }
 }
@@ -248,8 +202,8 @@ void accumulate(const Topology& net, const T* x, Block<T> units, Block<T> signal
 }
 
 template <class T>
-constexpr Mlp<T> mlp{gather<T>, forward<T>, respond<T>,  answer<T>,
-                     judge<T>,  seed<T>,    backward<T>, accumulate<T>};
+constexpr Mlp<T> mlp{gather<T>, forward<T>,  respond<T>,   judge<T>,
+                     seed<T>,   backward<T>, accumulate<T>};
 
 }  // namespace
 

@@ -87,8 +87,6 @@ struct Mlp {
                   std::size_t x_row, std::size_t rows, Block<T> units, T* work);
   /// The output layer's activations, or with `raw` its sums, as unpadded rows.
   void (*respond)(const Topology& net, Block<T> units, std::size_t rows, bool raw, T* y);
-  /// `forward` and `respond` for one row, in one call.
-  void (*answer)(const Topology& net, const T* parameters, const T* x, T* units, bool raw, T* y);
   /// Each row's weighted loss, and the output layer's error signals times `factor`. `signals`
   /// needs room for one more layer as wide as the last.
   void (*judge)(const Topology& net, const Dataset<T>& dataset, const std::uint32_t* order,

@@ -291,6 +291,34 @@ WIDROW_INLINE void through_softmax(const T* o, size_t n, T* signals) {
            [=](size_t i, auto /*part*/) { return load(o + i) * (load(signals + i) - mean); });
 }
 
+/// `activate_rows` for one row of any unit.
+template <class T>
+WIDROW_INLINE void activate_output(const Layer& layer, T* row, T* slopes = nullptr) {
+  if (layer.unit == Unit::softmax) {
+    static_cast<void>(Softmax<T>(row, layer.outputs, row));
+  } else {
+    activate_rows(layer, row, slopes);
+  }
+}
+
+/// The derivatives of output k by the output layer's sums, from its activations `o`.
+template <class T>
+WIDROW_INLINE void seed_row(const Layer& layer, const T* o, const T* slopes, size_t k, T* row) {
+  for (size_t i = 0; i < layer.pitch; i += lanes<T>) store(row + i, Vec<T>(0));
+  row[k] = 1;
+  layer.unit == Unit::softmax ? through_softmax(o, layer.outputs, row)
+                              : derive_row(layer, o, slopes, row);
+}
+
+template <class T>
+WIDROW_INLINE void unpad(const T* row, size_t n, T* to) {
+  if (n == 1) {
+    *to = *row;
+  } else {
+    for_vectors<T>(n, [=](size_t i, auto part) { part.store(to + i, load(row + i)); });
+  }
+}
+
 /// From the output layer's `sums`, which it may overwrite, and the targets in `signals`: leaves
 /// the error signals times `factor` there, and adds `weight` times the loss to `loss`. A squared
 /// error is added whole, though its gradient is that of half of it (Abdi 4.15).
