@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from ._about import get_cmake_dir, get_include, get_library_dir, info
 from ._core import version as _version
 from ._errors import ConvergenceWarning, DivergenceError, NotFittedError
+from ._exportable import from_onnx
 from ._model import Model, load
 from ._recall import Recall, Trace
 from ._report import Progress, Report
@@ -63,6 +64,7 @@ __all__ = [
     "Samples",
     "Solution",
     "Trace",
+    "from_onnx",
     "get_cmake_dir",
     "get_include",
     "get_library_dir",

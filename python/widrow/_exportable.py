@@ -1,4 +1,4 @@
-"""The method of models that can be written as an ONNX graph."""
+"""Writing models as C headers and ONNX graphs, and reading ONNX."""
 
 from __future__ import annotations
 
@@ -12,8 +12,32 @@ from ._model import Model
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
+    from .mlp import MLP
+
 
 class Exportable(Model):
+    def to_c(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        name: str = "net",
+        *,
+        dtype: DTypeLike | None = None,
+    ) -> str:
+        """The fitted model, with its scaling, as the text of a C99 header; also saved to `path`.
+
+        The header needs no widrow, no heap and no state, and is valid C++. For one row it has
+        ``NAME_predict(x, y)``, ``NAME_jacobian(x, jacobian)``, ``NAME_value_and_jacobian`` and any
+        of ``NAME_decision_function`` and ``NAME_predict_proba`` that the model has.
+        ``NAME_self_test()`` compares it with values recorded from the model. `dtype` is float32
+        or float64, and by default the model's own.
+        """
+        from ._exports.c_writer import write
+
+        text = write(self, name, self.dtype_ if dtype is None else dtype)
+        if path is not None:
+            _core.write_file(os.fsencode(path), text.encode("ascii"))
+        return text
+
     def to_onnx(
         self, path: str | os.PathLike[str] | None = None, *, dtype: DTypeLike | None = None
     ) -> Any:
@@ -25,9 +49,22 @@ class Exportable(Model):
         The file is written as ``save`` writes one: atomically.
         """
         require("onnx", "onnx")
-        from ._onnx import export
+        from ._exports.onnx_writer import write
 
-        proto = export(self, self.dtype_ if dtype is None else dtype)
+        proto = write(self, self.dtype_ if dtype is None else dtype)
         if path is not None:
             _core.write_file(os.fsencode(path), proto.SerializeToString())
         return proto
+
+
+def from_onnx(path: Any, *, output_name: str | None = None, **options: Any) -> MLP:
+    """An `MLP` from an ONNX file, or ``onnx.ModelProto``, that is a chain of dense layers.
+
+    The chain may hold the MLP's activations and constant scaling; any other operator is refused by
+    its name. A classifier becomes the network of its probabilities. `output_name` chooses among
+    several outputs, and `options` are the MLP's options for training on.
+    """
+    require("onnx", "onnx")
+    from ._exports.onnx_reader import read
+
+    return read(path, output_name, options)

@@ -19,7 +19,7 @@ NEEDS = {
     "dimod": r"\bdimod\b",
     "dwave": r"(import|from) dwave",
     "matplotlib": r"(import|from) matplotlib|wr\.plot\.",
-    "onnx": r"\.to_onnx\(",
+    "onnx": r"\.(to|from)_onnx\(",
     "onnxruntime": r"import onnxruntime",
     "pandas": r"import pandas|as_frame",
     "safetensors": r"(import|from) safetensors",

@@ -19,7 +19,7 @@ from support import run_python
 
 MODELS = list(_model._CLASSES.values())
 MODULES = [module.name for module in pkgutil.walk_packages(wr.__path__, "widrow.")]
-NEEDS = {"widrow.dimod": "dimod", "widrow._onnx": "onnx", "widrow.plot": "matplotlib"}
+NEEDS = {"widrow.dimod": "dimod", "widrow._exports.onnx": "onnx", "widrow.plot": "matplotlib"}
 X, XOR = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
 
 
