@@ -29,4 +29,11 @@ if(CMAKE_Fortran_COMPILER AND widrow_FORTRAN_MODULE)
   add_test(NAME newton COMMAND newton)
   set_tests_properties(train_surrogate PROPERTIES FIXTURES_SETUP surrogate)
   set_tests_properties(newton PROPERTIES FIXTURES_REQUIRED surrogate)
+
+  # This one links no widrow: its network is a header that to_c writes.
+  add_custom_command(OUTPUT force.c DEPENDS export_force.py
+    COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/export_force.py)
+  add_executable(pendulum pendulum.f90 force.c)
+  set_source_files_properties(force.c PROPERTIES COMPILE_DEFINITIONS FORCE_API=)
+  add_test(NAME pendulum COMMAND pendulum)
 endif()
