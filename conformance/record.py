@@ -217,6 +217,16 @@ def boltzmann():
     ]
     yield machine("ising, sparse", [bipolar("J", 200), drawn("h", [160], 1, 0, 0), *ends], *runs)
     yield machine("qubo", [real("Q", 37, 37)], runs[0], call("energy", binary("X", 19, 37)))
+    chosen = (
+        call("sample", n_samples=8, n_chains=2, temperature=6),
+        call("sample", n_samples=8, n_chains=2, temperature=2, burn_in=3, update="cluster"),
+        call("temper", n_samples=8, burn_in=0, temperature_range=[8, "inf"], update="gibbs"),
+        call("log_partition", temperature=4, tol=0.5),
+    )
+    ferromagnet = drawn("J", (26, 26), 2, -1, 1, upper=True)
+    yield machine("ising, chosen by pilots", [ferromagnet], *chosen)
+    likelihood = call("log_likelihood", binary("X", 3, 25), tol=0.5)
+    yield machine("qubo, estimated", [real("Q", 25, 25)], chosen[1], likelihood)
     many = call("anneal", n_reads=200, n_sweeps=20)
     yield machine("ising, threads", [real("J", 70, 70, upper=True)], many, large=True)
 

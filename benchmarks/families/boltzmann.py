@@ -1,5 +1,6 @@
 """Annealing, sampling and learning, beside dwave-samplers, OpenJij, mcising, peapods and NumPy."""
 
+import functools
 import itertools
 from typing import Any
 
@@ -90,6 +91,7 @@ def lattice_sampling(s: Setting, side: int, chains: int, samples: int, keep: boo
 
     machine, ones = machine_of(s, lattice(side)), np.ones(side * side)
     sweeps = samples + 100
+    options: dict[str, Any] = {"keep_states": keep, "update": "gibbs"}
 
     def with_mcising() -> Any:
         chain = mcising.IsingSimulation(side, 1.0, 0.0, 0.0, 0.0, 0)
@@ -106,7 +108,7 @@ def lattice_sampling(s: Setting, side: int, chains: int, samples: int, keep: boo
         )
 
     return Race(
-        lambda: machine.sample(samples, 2.5, chains, 100, 1, ones, keep_states=keep).energies,
+        lambda: machine.sample(samples, 2.5, chains, 100, 1, ones, **options).energies,
         {"mcising": with_mcising, "peapods": with_peapods},
         lambda ours, theirs: bool(abs(ours.mean() / side**2 - theirs) < 0.02 + 0.5 / side),
         f"{side}x{side}, {chains} chains of {sweeps} sweeps",
@@ -119,6 +121,57 @@ def lattice_sampling(s: Setting, side: int, chains: int, samples: int, keep: boo
 @target("sample, 32x32 ferromagnet", 3)
 def sample_ferromagnet(s: Setting) -> Race:
     return lattice_sampling(s, 32, 32, 1000, keep=True)
+
+
+def critical_sampling(side: int, s: Setting) -> Race:
+    """Independent samples, of the energy or of |m|, whichever has fewer.
+
+    Our time includes the pilots, the burn-in and the diagnostics. mcising starts in equilibrium.
+    """
+    import mcising
+    from arviz_stats.base import array_stats
+
+    critical, samples = 2 / np.log(1 + 2**0.5), max(6000, 10**7 // side**2)
+    machine = machine_of(s, lattice(side))
+
+    def ours() -> Any:
+        run = machine.sample(samples, critical, keep_states=False)
+        return run.energies / side**2, np.abs(run.magnetizations)
+
+    def peer(algorithm: str, interval: int) -> Any:
+        chain = mcising.IsingSimulation(side, 1.0, 0.0, 0.0, 0.0, 0, algorithm)
+        chain.set_spins(np.ones((side, side), "i1"))
+        chain.sweep(50 * interval, temperature=critical)
+
+        def theirs() -> Any:
+            run = chain.production_sweeps(
+                samples // 4, interval, temperature=critical, store_configs=False
+            )
+            return np.array([run["energies"]]), np.abs([run["magnetizations"]])
+
+        return theirs
+
+    def independent(series: Any) -> float:
+        return min(float(array_stats.ess(values)) for values in series)
+
+    # So many of Wolff's clusters flip about each spin once.
+    peers = {"mcising": peer("wolff", round(1.3 * side**0.25))}
+    peers["mcising's Swendsen-Wang"] = peer("swendsen_wang", 1)
+    return Race(
+        ours,
+        peers,
+        lambda a, b: bool(abs(a[0].mean() - b[0].mean()) < 0.5 * a[0].std()),
+        f"one chain of {samples} sweeps",
+        independent(ours()),
+        "independent sample",
+        {name: independent(theirs()) for name, theirs in peers.items()},
+    )
+
+
+for _side in (16, 32, 64, 128, 256):
+    target(f"sample, {_side}x{_side} at the critical point", 2)(
+        functools.partial(critical_sampling, _side)
+    )
 
 
 def dimod_race(s: Setting, J: Any, **options: Any) -> Race:
@@ -205,7 +258,11 @@ def temper(s: Setting) -> Race:
         return -abs(model.sample(800, "gibbs", pt_interval=1, sequential=True)["energies"])
 
     return Race(
-        lambda: machine.temper(600, ladder, 1, 200, keep_states=False, overlaps=True).energies,
+        lambda: (
+            machine.temper(
+                600, ladder, 1, 200, keep_states=False, overlaps=True, update="gibbs"
+            ).energies
+        ),
         {"peapods": theirs},
         lambda ours, energies: bool(np.median(abs(ours[0].mean(1) / side**2 - energies)) < 0.05),
         f"{side}x{side}, 13 temperatures",
@@ -274,6 +331,33 @@ def log_likelihood(s: Setting) -> Race:
         {"NumPy": lambda: np.log(joint(states, W, thresholds, 3)[:4].sum(1))},
         close(1e-5),
         f"{len(W)} units",
+    )
+
+
+@survey("log_partition")
+def log_partition(s: Setting) -> Race:
+    """Beside plain annealed importance sampling, whose error is no smaller."""
+    units, runs, steps = s.pick(31, 45, 75), 64, 300
+    J = graph(s.rng, units, 1, normal(s)) / units**0.5
+    machine, W = machine_of(s, J), -(J + J.T).toarray()
+
+    def theirs() -> Any:
+        rng = np.random.default_rng(0)
+        states, log_weights = rng.choice([-1.0, 1.0], (units, runs)), np.zeros(runs)
+        for step in range(1, steps + 1):
+            log_weights += (W @ states * states).sum(0) / 2 / steps
+            gibbs_sweep(rng, states, W, range(units), steps / step)
+        weights = np.exp(log_weights)
+        return units * np.log(2) + np.log(
+            weights.mean()
+        ), weights.std() / weights.mean() / runs**0.5
+
+    error = theirs()[1]
+    return Race(
+        lambda: machine.log_partition(tol=error),
+        {"NumPy": theirs},
+        lambda a, b: bool(a.error <= b[1] and abs(a.value - b[0]) < 5 * b[1]),
+        f"{units} units",
     )
 
 

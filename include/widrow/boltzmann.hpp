@@ -10,6 +10,7 @@
 #pragma once
 
 #include <widrow/coding.hpp>
+#include <widrow/log_partition.hpp>
 #include <widrow/model.hpp>
 
 namespace widrow {
@@ -111,13 +112,19 @@ struct Solution {
   SolveStop stop = SolveStop::budget;
 };
 
+/// How a chain moves. `cluster` is Swendsen and Wang's update, which `automatic` takes where pilot
+/// chains mix faster with it.
+enum class ChainUpdate : std::uint8_t { automatic, gibbs, cluster };
+
 /// Options that are left out come from the checkpoint of a resumed run.
 struct SampleOptions {
   /// For `sample`: one for all chains (by default 1), or one a chain. For `temper`: the ladder.
+  /// Infinity is a temperature too.
   std::optional<std::vector<double>> temperature{};
   /// By default as many as there are temperatures (for `sample`) or starting states, or 1.
   std::optional<std::size_t> n_chains{};
-  /// The sweeps from a chain's beginning that give no sample; by default 1000.
+  /// The sweeps from a chain's beginning that give no sample. By default, as many as pilot chains
+  /// from different starts need to agree.
   std::optional<std::size_t> burn_in{};
   /// The sweeps from one sample to the next; by default 1.
   std::optional<std::size_t> thin{};
@@ -126,6 +133,9 @@ struct SampleOptions {
   std::optional<bool> overlaps{};
   std::optional<std::uint64_t> random_state{};
   std::optional<std::uint64_t> first_index{};
+  ChainUpdate update = ChainUpdate::automatic;
+  /// For `temper`, in place of `temperature`: the two ends of a ladder that it chooses.
+  std::optional<std::vector<double>> temperature_range{};
 };
 
 /// After `temper`, the first five have an axis of temperatures after that of the chains.
@@ -138,6 +148,24 @@ struct Samples {
   Array swap_rates;      ///< (chains, temperatures - 1), after `temper`
   Array checkpoint;      ///< A row of bytes for each chain, from which it can go on
   std::uint64_t seed = 0;
+  /// The bulk effective sample size and the rank-normalised split R-hat, of the energy and of the
+  /// magnetisation, over all chains at one temperature: (2); or (temperatures, 2) after `temper`;
+  /// or (chains, 2) if the chains' temperatures differ. Empty with fewer than 4 samples a chain.
+  Array ess;
+  Array rhat;
+  Array temperatures;  ///< (chains), or after `temper` (chains, temperatures)
+  Array burn_in;       ///< (chains), uint64
+  Array clustered;     ///< (chains), bool: whether it moves by clusters
+  /// (chains), bool, unless `burn_in` was given or the run resumed. Where it is false, the pilot
+  /// chains never agreed, and the samples may be far from equilibrium.
+  Array equilibrated;
+};
+
+/// For ln Z of more than 24 units, which comes from annealed importance sampling.
+struct EstimateOptions {
+  /// The standard error to reach. By default 0.01, or what a few seconds of work give.
+  std::optional<double> tol{};
+  std::optional<std::uint64_t> random_state{};
 };
 
 struct CompletionOptions {
@@ -178,7 +206,7 @@ class WIDROW_API BoltzmannMachine : public Model {
                                const Hooks& hooks = {}) const;
   /// The temperature of each sweep that `anneal` would make.
   [[nodiscard]] Array temperatures(const AnnealOptions& options = {}) const;
-  /// Gibbs sampling. A `checkpoint` goes on with earlier chains as if they had never stopped.
+  /// Markov chains. A `checkpoint` goes on with earlier chains as if they had never stopped.
   [[nodiscard]] Samples sample(std::size_t n_samples, const SampleOptions& options = {},
                                const StartingStates& start = {}, const View& checkpoint = {},
                                const Hooks& hooks = {}) const;
@@ -194,10 +222,14 @@ class WIDROW_API BoltzmannMachine : public Model {
 
   /// `states` is (rows, units) or (units).
   [[nodiscard]] Array energy(const View& states) const { return apply("energy", states); }
-  /// ln P of each visible pattern at T = 1, by enumeration of at most 24 units.
-  [[nodiscard]] Array log_likelihood(const View& patterns) const {
-    return apply("log_likelihood", patterns);
-  }
+  /// Exact for at most 24 units.
+  [[nodiscard]] LogPartition log_partition(double temperature = 1,
+                                           const EstimateOptions& options = {},
+                                           const Hooks& hooks = {}) const;
+  /// ln P of each visible pattern at T = 1, with the error of `log_partition`. Without any
+  /// `random_state` its seed is 0.
+  [[nodiscard]] Array log_likelihood(const View& patterns, const EstimateOptions& options = {},
+                                     const Hooks& hooks = {}) const;
   /// (units, units), the visible ones first.
   [[nodiscard]] Array weights() const { return array("weights"); }
   [[nodiscard]] Array thresholds() const { return array("thresholds"); }

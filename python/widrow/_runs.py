@@ -76,6 +76,18 @@ class Samples:
     final_states : int8 ndarray of shape (chains, units)
     swap_rates : float64 ndarray of shape (chains, temperatures - 1), or None after ``sample``
         The share of this call's tries in which each pair of neighbouring temperatures swapped.
+    ess, rhat : float64 ndarray of shape (2,), or None with fewer than 4 samples a chain
+        For the energy and for the magnetisation, over all chains at one temperature: the number of
+        independent samples that they are worth, and how far they disagree, which should be within
+        about 1.01. They are ArviZ's defaults. The shape is (temperatures, 2) after ``temper``, and
+        (chains, 2) if the chains' temperatures differ.
+    temperatures : float64 ndarray
+        One a chain, or after ``temper`` the ladder.
+    burn_in : int
+    update : {"gibbs", "cluster"}
+        What the chains used. Each is an array, with an item a chain, if chains differ in it.
+    equilibrated : bool ndarray of shape (chains,), or None unless ``burn_in`` was chosen
+        Whether the pilot chains agreed.
     checkpoint : uint8 ndarray
         What ``resume`` needs, a row for each chain.
     seed : int
@@ -88,6 +100,12 @@ class Samples:
     overlaps: Array | None = None
     final_states: Array
     swap_rates: Array | None = None
+    ess: Array | None = None
+    rhat: Array | None = None
+    temperatures: Array
+    burn_in: int | Array
+    update: str | Array
+    equilibrated: Array | None = None
     checkpoint: Array
     seed: int
 

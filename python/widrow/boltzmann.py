@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import os
+import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-
-from . import _problem_files, _solving, _split
+from . import _problem_files, _sampling, _solving
 from ._arrays import as_array
+from ._errors import ConvergenceWarning
 from ._model import Model
-from ._runs import Reads, Samples, Solution
+from ._runs import LogPartition, Reads, Samples, Solution
 from ._types import Array, ArrayLike, Callback, LearningRate, Seed
 
 if TYPE_CHECKING:
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 Cooling = Literal["geometric", "linear"]
+ChainUpdate = Literal["auto", "gibbs", "cluster"]
 
 
 class BoltzmannMachine(Model, kind="BoltzmannMachine"):
@@ -238,7 +238,7 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
             "first_index": first_index,
         }
         (arguments if isinstance(schedule, str) else arrays)["schedule"] = schedule
-        results = self._run("anneal", arrays, arguments, executor)
+        results = _sampling.run(self, "anneal", arrays, arguments, executor)
         return Reads(results["states"], results["energies"], int(results["seed"]))
 
     def temperatures(
@@ -261,7 +261,7 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
         n_samples: int,
         temperature: ArrayLike | None = None,
         n_chains: int | None = None,
-        burn_in: int | None = None,
+        burn_in: int | Literal["auto"] | None = "auto",
         thin: int | None = None,
         initial_states: ArrayLike | None = None,
         known: ArrayLike | None = None,
@@ -269,11 +269,12 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
         resume: Samples | None = None,
         random_state: Seed = None,
         *,
+        update: ChainUpdate = "auto",
         overlaps: bool | None = None,
         first_index: int | None = None,
         executor: Executor | None = None,
     ) -> Samples:
-        """Gibbs sampling: `n_samples` from each of `n_chains` independent chains.
+        """`n_samples` from each of `n_chains` independent Markov chains, in equilibrium.
 
         Parameters
         ----------
@@ -281,8 +282,9 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
             By default 1.
         n_chains : int
             By default as many as there are temperatures or initial states, or 1.
-        burn_in : int
-            The sweeps from a chain's beginning that give no sample; by default 1000.
+        burn_in : "auto" or int
+            The sweeps from a chain's beginning that give no sample. "auto" takes as many as pilot
+            chains from different starts need to agree, and warns if they never do.
         thin : int
             The sweeps from one sample to the next; by default 1.
         keep_states : bool
@@ -290,19 +292,22 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
         resume : Samples
             Goes on with these chains as if they had never stopped. Options that are left out are
             theirs.
+        update : {"auto", "gibbs", "cluster"}
+            Single flips, or Swendsen and Wang's clusters. "auto" takes clusters where pilot chains
+            mix faster with them, as in a ferromagnet near or below its critical point.
         overlaps : bool
             Runs an independent twin beside each chain, and records their overlap.
         initial_states, known, random_state, first_index, executor
             As for ``anneal``.
         """
-        return self._chains("sample", temperature, locals())
+        return _sampling.chains(self, "sample", locals(), temperature=temperature)
 
     def temper(
         self,
         n_samples: int,
         temperatures: ArrayLike | None = None,
         n_chains: int | None = None,
-        burn_in: int | None = None,
+        burn_in: int | Literal["auto"] | None = "auto",
         thin: int | None = None,
         initial_states: ArrayLike | None = None,
         known: ArrayLike | None = None,
@@ -310,6 +315,8 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
         resume: Samples | None = None,
         random_state: Seed = None,
         *,
+        temperature_range: tuple[float, float] | None = None,
+        update: ChainUpdate = "auto",
         overlaps: bool | None = None,
         first_index: int | None = None,
         executor: Executor | None = None,
@@ -317,10 +324,13 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
         """Parallel tempering, for machines whose plain chains stick in one valley.
 
         Each chain has a replica at each of `temperatures`, and neighbours may swap states after
-        every sweep. The other parameters are those of ``sample``. The results have an axis of
+        every sweep. A `temperature_range` in their place gives the ladder's two ends, and the rungs
+        between them are chosen so that about half of all swaps succeed. The hot end may be
+        infinite. The other parameters are those of ``sample``. The results have an axis of
         temperatures after that of the chains.
         """
-        return self._chains("temper", temperatures, locals())
+        ladder = {"temperature": temperatures, "temperature_range": temperature_range}
+        return _sampling.chains(self, "temper", locals(), **ladder)
 
     def energy(self, states: ArrayLike) -> Array:
         """The energy, in float64, of each state along the last axis of `states`."""
@@ -353,9 +363,41 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
             first_index=first_index,
         )["result"]
 
-    def log_likelihood(self, X: ArrayLike) -> Array:
-        """The exact ln P of each visible pattern at T = 1, for machines of at most 24 units."""
-        return self._apply("log_likelihood", X)[()]
+    def log_partition(
+        self, temperature: float = 1.0, random_state: Seed = None, *, tol: float | None = None
+    ) -> LogPartition:
+        """ln Z and its standard error: exact up to 24 units, then by annealed importance sampling.
+
+        `tol` is the error to reach. By default it is 0.01, or what a few seconds of work give.
+
+        Examples
+        --------
+        >>> import widrow as wr
+        >>> round(wr.BoltzmannMachine.from_qubo([[0]]).log_partition().value, 4)
+        0.6931
+        """
+        found = self._call(
+            "log_partition", {}, temperature=temperature, random_state=random_state, tol=tol
+        )
+        return LogPartition(float(found["value"]), float(found["error"]))
+
+    def log_likelihood(
+        self, X: ArrayLike, *, random_state: Seed = None, tol: float | None = None
+    ) -> Array:
+        """ln P of each visible pattern at T = 1.
+
+        It is exact up to 24 units. Beyond, all rows share the error of ``log_partition``, which
+        each call estimates anew from these arguments. With no seed, even the machine's, it takes 0.
+        """
+        found = self._call("log_likelihood", {"X": X}, random_state=random_state, tol=tol)
+        if (error := found["error"].max()) > (tol or 1):
+            warnings.warn(
+                f"these log-likelihoods have a standard error of {error:.2g}"
+                + ("" if tol else "; pass a tol to work on until it is less"),
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return found["result"][()]
 
     @property
     def weights_(self) -> Array:
@@ -387,48 +429,3 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
         listed = matrix.tocoo(copy=False)
         entries = {name: listed.data, "rows": listed.row, "columns": listed.col}
         return self._assign(entries | vector, n_units=matrix.shape[0], **arguments)
-
-    def _chains(self, operation: str, temperature: Any, given: dict[str, Any]) -> Samples:
-        resume = given["resume"]
-        if not isinstance(resume, Samples | None):
-            raise TypeError(
-                f"resume must be what {operation} returned; got {type(resume).__name__}"
-            )
-        arrays = {name: given[name] for name in ("initial_states", "known")}
-        arrays["checkpoint"] = None if resume is None else resume.checkpoint
-        names = "n_samples n_chains burn_in thin keep_states overlaps random_state first_index"
-        arguments = {name: given[name] for name in names.split()} | {"temperature": temperature}
-        results = self._run(operation, arrays, arguments, given["executor"])
-        return Samples(seed=int(results.pop("seed")), **results)
-
-    def _run(
-        self,
-        operation: str,
-        arrays: dict[str, Any],
-        arguments: dict[str, Any],
-        executor: Executor | None,
-    ) -> dict[str, Array]:
-        if executor is None:
-            return self._call(operation, arrays, **arguments)
-        # The core checks the whole job and counts its items, so that a piece is only ever a slice.
-        items = int(self._call(f"count_{operation}", arrays, **arguments)["result"])
-        arrays = {name: as_array(a, name) for name, a in arrays.items() if a is not None}
-        resumed = "checkpoint" in arrays
-        temperature = np.ravel(arguments["temperature"] if operation == "sample" else [])
-        seed = arguments["random_state"]
-        seed = self.get_params()["random_state"] if seed is None else seed
-        shipped = self._wrapping(self._fitted())  # without callbacks, which may not pickle
-
-        def task(first: int, count: int, seed: int) -> functools.partial[dict[str, Array]]:
-            part = slice(first, first + count)
-            own = arguments | {
-                "n_reads" if operation == "anneal" else "n_chains": count,
-                "random_state": None if resumed else seed,
-                "first_index": None if resumed else (arguments["first_index"] or 0) + first,
-            }
-            if len(temperature) > 1:
-                own["temperature"] = temperature[part]
-            rows = {k: a[part] if a.ndim == 2 and len(a) > 1 else a for k, a in arrays.items()}
-            return functools.partial(shipped._call, operation, rows, **own)
-
-        return _split.split(executor, items, seed, task)

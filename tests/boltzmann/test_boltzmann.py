@@ -121,6 +121,15 @@ def test_a_constant_schedule_reaches_the_boltzmann_distribution(update):
     np.testing.assert_allclose(frequencies(reads.states), distribution(machine, 2), atol=0.005)
 
 
+@pytest.mark.parametrize("temperature", [8, 9, 1e5, 1e300])
+def test_hot_metropolis_reaches_every_state(temperature):
+    pair = Machine.from_ising(None, [[0, 1], [0, 0]])
+    reads = pair.anneal(20_000, schedule=[temperature] * 100, initial_states=[1, 1], random_state=0)
+    np.testing.assert_allclose(
+        frequencies(reads.states), distribution(pair, temperature), atol=0.01
+    )
+
+
 @pytest.mark.parametrize("form", ["ising", "qubo"])
 @pytest.mark.parametrize("numbers", ["signs", "wide", "real"])
 def test_defaults_find_the_ground_state(numbers, form):

@@ -78,7 +78,7 @@ def test_sweeps_are_counted_exactly():
     loop = list(
         sweep_by_sweep(machine.weights_, machine.thresholds_, -1, 35, [2.3] * 19, "gibbs", 6)
     )
-    run = machine.sample(5, 2.3, 35, burn_in=4, thin=3, random_state=6)
+    run = machine.sample(5, 2.3, 35, burn_in=4, thin=3, update="gibbs", random_state=6)
     np.testing.assert_array_equal(run.states, np.stack(loop[7::3], axis=1))
     np.testing.assert_array_equal(run.final_states, loop[-1])
 

@@ -109,6 +109,12 @@ LONG_CALLS = {
     "anneal": lambda: (machine().anneal, 10**5, {"n_sweeps": 10**6}),
     "sample": lambda: (machine().sample, 1000, {"thin": ENDLESS}),
     "temper": lambda: (machine().temper, 1000, {"temperatures": [1, 2], "burn_in": ENDLESS}),
+    "clusters": lambda: (machine().sample, 1000, {"thin": ENDLESS, "update": "cluster"}),
+    "log_partition": lambda: (
+        wr.BoltzmannMachine.from_qubo(wide(99, 99)).log_partition,
+        1,
+        {"tol": 1e-9},
+    ),
     "complete": lambda: (
         machine().complete,
         2 * X - 1,

@@ -115,6 +115,14 @@ program test_fortran
   call expect(all(energies == bits(1, :) - 4*bits(2, :) + 2*bits(1, :)*bits(2, :)), "annealing")
   call expect(minval(energies) == -4, "the least energy")
   call expect(model%anneal(bits, energies(1:3)) == WIDROW_INVALID_ARGUMENT, "short energies")
+  call must(model%call("sample", results, &
+    json='{"n_samples": 40, "temperature": 3, "update": "cluster", "random_state": 1}'))
+  call must(results%copy("ess", sums(1:2)))
+  call expect(all(sums(1:2) == [28.358810001782082_real64, 55.30770447713965_real64]), &
+    "Python's bits from cluster updates")
+  call must(model%call("log_partition", results))
+  call must(results%copy("value", sums(1:1)))
+  call expect(abs(sums(1) - log(sum(exp([0, -1, 4, 1]*1.0_real64)))) < 1e-12, "ln Z")
   call results%free()
   call model%free()
   call copy%free()

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "check.hpp"
 
@@ -146,7 +147,14 @@ TEST(boltzmann_machines) {
   const Solution stopped =
       ising.solve({.time_limit = 1000}, {}, {.should_stop = [] { return true; }});
   CHECK(stopped.stop == SolveStop::callback && near(ising.energy(stopped.state), {stopped.energy}));
-  CHECK(ising.sample(5, {.n_chains = 2}).states.shape() == Shape{2, 5, 3});
+  const Samples run = ising.sample(5, {.n_chains = 2, .update = ChainUpdate::cluster});
+  CHECK(run.states.shape() == Shape{2, 5, 3} && run.rhat.shape() == Shape{2});
+  CHECK(near(run.clustered, {1, 1}));
+  const double hottest = std::numeric_limits<double>::infinity();
+  const Samples ladder = ising.temper(5, {.burn_in = 9, .temperature_range = Numbers{1, hottest}});
+  CHECK(near(ladder.burn_in, {9}) && ladder.temperatures.to_vector().back() == hottest);
+  const LogPartition log_z = ising.log_partition();
+  CHECK(log_z.error == 0 && near(ising.log_likelihood(best.state), {6 - log_z.value}));
 
   BoltzmannMachine learner({.random_state = 1});
   learner.fit(View(Numbers{0, 0, 1, 1}, {2, 2}));

@@ -7,6 +7,7 @@ import scipy.sparse
 import widrow as wr
 
 MASK = 2**64 - 1
+CRITICAL = 2 / np.log(1 + np.sqrt(2))  # of the square lattice
 
 
 def split_mix(state, n):
@@ -54,7 +55,9 @@ def sweep_by_sweep(W, thresholds, off, reads, temperatures, update, seed):
     on = words(-(-n // 32))[:, units // 32] >> units % 32 & 1
     states = np.where(on == 1, 1.0, off)
     yield states.copy()
+    greatest_cost = (1 - off) * (np.abs(thresholds) + np.abs(W).sum(1)).max()
     for temperature in temperatures:
+        metropolis = update == "metropolis" and temperature <= 4 * greatest_cost
         a, b = words(2).T[:, :, None]
         leading = keyed_words(a, b, units // 2) >> (16 * (units % 2)).astype("u8") & 0xFFFF
         draws = ((leading << 32 | keyed_words(a, b, units + 2**31)) + 0.5) / 2**48
@@ -63,8 +66,8 @@ def sweep_by_sweep(W, thresholds, off, reads, temperatures, update, seed):
             cost = change * (thresholds[i] - states @ W[i])
             with np.errstate(all="ignore"):
                 x = np.where(cost == 0, 0, cost / temperature)
-                chance = np.exp(-x) if update == "metropolis" else 1 / (1 + np.exp(x))
-            if update == "metropolis":
+                chance = np.exp(-x) if metropolis else 1 / (1 + np.exp(x))
+            if metropolis:
                 chance[(cost == 0) & ((i + (b[:, 0] >> 28)) % 16 == 0)] = 0
             states[:, i] += change * (draws[:, i] < chance)
         yield states.copy()
@@ -123,3 +126,15 @@ def random_machine(units, numbers="real", density=1.0, form="ising", seed=0, fie
     if form == "ising":
         return wr.BoltzmannMachine.from_ising(h, J)
     return wr.BoltzmannMachine.from_qubo(J + np.diag(h))
+
+
+def kaufman(side, temperature):
+    """The exact ln Z of the ferromagnetic `lattice(side)` (Kaufman 1949)."""
+    k = 1 / temperature
+    angles = np.pi * np.arange(2 * side) / side
+    gamma = np.arccosh(np.maximum(np.cosh(2 * k) / np.tanh(2 * k) - np.cos(angles), 1))
+    gamma[0] = 2 * k + np.log(np.tanh(k))
+    halves = side * gamma.reshape(side, 2).T / 2
+    logs = np.logaddexp(halves, -halves).sum(1)
+    total = np.exp(logs - logs.max()) @ (1 + np.tanh(halves).prod(1))
+    return side**2 / 2 * np.log(2 * np.sinh(2 * k)) + logs.max() + np.log(total / 2)

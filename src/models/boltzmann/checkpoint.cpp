@@ -38,6 +38,10 @@ Checkpoint::Checkpoint(const View& given, std::size_t units) : units_(units) {
   Pace pace;
   for (std::size_t chain = 0; chain < chains(); ++chain) {
     ChainHeader own = header(chain);
+    require(own.clustered <= 1);
+    own.clustered = first.clustered;
+    own.burn_in = first.burn_in;
+    own.sweeps = first.sweeps;
     own.index = first.index;
     require(own == first);
     require(std::all_of(known(chain), known(chain) + units,
@@ -45,9 +49,26 @@ Checkpoint::Checkpoint(const View& given, std::size_t units) : units_(units) {
     for (std::size_t replica = 0; replica < replicas_; ++replica, pace(units)) {
       require(std::all_of(signs(chain, replica), signs(chain, replica + 1),
                           [](int sign) { return sign * sign == 1; }));
-      require((first.tempered == 1 ? positive : non_negative)
-                  .holds(replica_state(chain, replica).temperature));
+      const double level = temperature(chain, replica);
+      require(first.tempered == 1 ? level > 0 : level >= 0);
     }
+  }
+}
+
+void Checkpoint::begin_chain(std::size_t chain, const ChainHeader& header,
+                             const double* temperatures, const std::int8_t* first_signs,
+                             const std::int8_t* clamps) {
+  const auto copy = [this](const std::int8_t* from, std::int8_t* to) {
+    from != nullptr ? std::copy_n(from, units_, to) : std::fill_n(to, units_, 0);
+  };
+  set_header(chain, header);
+  copy(clamps, known(chain));
+  Pace pace;
+  for (std::size_t r = 0; r < replicas_; ++r, pace(units_)) {
+    const Stream stream = r == 0 ? Stream(header.seed, header.index)
+                                 : Stream(derived_seed(header.seed, header.index), r);
+    set_replica_state(chain, r, {temperatures[r % header.rungs], stream});
+    copy(first_signs, signs(chain, r));
   }
 }
 

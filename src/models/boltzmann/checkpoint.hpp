@@ -1,8 +1,9 @@
 // All that a chain needs to go on, as one row of bytes. Rows stand alone, so they can be split up.
 #pragma once
 
-#include <widrow/array.hpp>
+#include <widrow/boltzmann.hpp>
 
+#include <algorithm>
 #include <cstring>
 
 #include "platform/random.hpp"
@@ -10,10 +11,12 @@
 namespace widrow::detail {
 
 /// A chain is `copies` ladders of `rungs` replicas. Its row holds this header, each replica's
-/// ReplicaState, the flags of the clamped units, and each replica's signs.
+/// ReplicaState, the flags of the clamped units, and each replica's signs. Chains of one run may
+/// differ in `clustered`, `burn_in`, `sweeps` and `index`.
 struct ChainHeader {
   std::uint64_t units = 0;
-  std::uint64_t tempered = 0;
+  std::uint32_t tempered = 0;
+  std::uint32_t clustered = 0;
   std::uint64_t rungs = 1;
   std::uint64_t copies = 1;
   std::uint64_t seed = 0;
@@ -23,6 +26,10 @@ struct ChainHeader {
   std::uint64_t index = 0;
 
   [[nodiscard]] std::size_t replicas() const { return rungs * copies; }
+  [[nodiscard]] ChainUpdate update() const {
+    return clustered != 0 ? ChainUpdate::cluster : ChainUpdate::gibbs;
+  }
+  [[nodiscard]] std::uint64_t burn_in_left() const { return std::max(burn_in, sweeps) - sweeps; }
   bool operator==(const ChainHeader&) const = default;
 };
 
@@ -38,11 +45,18 @@ class Checkpoint {
   /// A checked copy of the caller's array, which must suit a machine of so many units.
   Checkpoint(const View& given, std::size_t units);
 
+  /// Fills in a row, from a temperature for each rung. Null stands for signs and flags of 0.
+  void begin_chain(std::size_t chain, const ChainHeader& header, const double* temperatures,
+                   const std::int8_t* first_signs, const std::int8_t* clamps);
+
   [[nodiscard]] std::size_t chains() const { return bytes_.shape()[0]; }
   [[nodiscard]] ChainHeader header(std::size_t chain) const { return read<ChainHeader>(chain, 0); }
   void set_header(std::size_t chain, const ChainHeader& header) { write(chain, 0, header); }
   [[nodiscard]] ReplicaState replica_state(std::size_t chain, std::size_t replica) const {
     return read<ReplicaState>(chain, walker_at(replica));
+  }
+  [[nodiscard]] double temperature(std::size_t chain, std::size_t replica) const {
+    return replica_state(chain, replica).temperature;
   }
   void set_replica_state(std::size_t chain, std::size_t replica,
                          const ReplicaState& replica_state) {

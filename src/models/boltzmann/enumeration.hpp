@@ -28,6 +28,7 @@ class Enumeration {
   Enumeration(const Enumeration&) = delete;
   Enumeration& operator=(const Enumeration&) = delete;
 
+  [[nodiscard]] double log_partition() const { return log_partition_; }
   [[nodiscard]] double log_probability(std::size_t pattern) const {
     return log_marginals_[pattern] - log_partition_;
   }

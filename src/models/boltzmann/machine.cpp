@@ -1,8 +1,9 @@
 // BoltzmannMachine: its state, and its operations by name.
 #include "data/checks.hpp"
 #include "models/boltzmann/annealing.hpp"
-#include "models/boltzmann/enumeration.hpp"
 #include "models/boltzmann/learning.hpp"
+#include "models/boltzmann/likelihood.hpp"
+#include "models/boltzmann/partition.hpp"
 #include "models/boltzmann/sampling.hpp"
 #include "models/kinds.hpp"
 #include "models/solver/solve.hpp"
@@ -34,10 +35,13 @@ class Machine : public Impl {
                     &Machine::n_chains<false>);
     table.operation("count_temper", of_chains, arguments<SampleArguments>,
                     &Machine::n_chains<true>);
+    // For chains that ran apart, and whose results have been joined.
+    table.operation("diagnose", {"energies", "magnetizations", "checkpoint"}, &Machine::diagnosed);
     table.operation("temperatures", {"schedule"}, arguments<AnnealOptions>, &Machine::temperatures);
     table.operation("complete", {"X", "known"}, arguments<CompletionOptions>, &Machine::completed);
     table.operation("energy", {states_array}, &Machine::energies);
-    table.operation("log_likelihood", {"X"}, &Machine::log_likelihoods);
+    table.operation("log_partition", {}, arguments<LogPartitionArguments>, &Machine::partition);
+    table.operation("log_likelihood", {"X"}, arguments<EstimateOptions>, &Machine::likelihoods);
     table.array("weights", &Machine::weights);
     table.array("thresholds", [](const Machine& machine) {
       return buffer_of<T>(machine.problem_->couplings.linear, "thresholds");
@@ -122,15 +126,16 @@ class Machine : public Impl {
 
   template <bool tempered>
   [[nodiscard]] Results sampled(const Inputs& arrays, const SampleArguments& given) const {
-    return sample(*problem_,
-                  chains_of(*problem_, arrays, given, seed(given.random_state), tempered),
-                  given.n_samples.value_or(0), given.keep_states);
+    return sample(*problem_, arrays, given, seed(given.random_state), tempered);
   }
 
   template <bool tempered>
   [[nodiscard]] Array n_chains(const Inputs& arrays, const SampleArguments& given) const {
-    return Array::scalar(
-        chains_of(*problem_, arrays, given, seed(given.random_state), tempered).chains());
+    return Array::scalar(count_chains(*problem_, arrays, given, tempered));
+  }
+
+  [[nodiscard]] Results diagnosed(const Inputs& arrays) const {
+    return diagnose(*problem_, arrays);
   }
 
   [[nodiscard]] Array completed(const Inputs& arrays, const CompletionOptions& given) const {
@@ -206,17 +211,21 @@ class Machine : public Impl {
     return result;
   }
 
-  [[nodiscard]] Array log_likelihoods(const Inputs& arrays) const {
+  [[nodiscard]] Results partition(const Inputs& /*arrays*/,
+                                  const LogPartitionArguments& given) const {
+    const LogPartition found = log_partition(problem_->couplings, given.temperature,
+                                             Effort::of(given.tol), seed(given.random_state));
+    Results results("value", Array::scalar(found.value));
+    results.add("error", Array::scalar(found.error));
+    return results;
+  }
+
+  [[nodiscard]] Results likelihoods(const Inputs& arrays, const EstimateOptions& given) const {
     const View patterns = as_rows(arrays.at("X"));
     expect_width(patterns, "X", inputs, kind);
-    Enumeration::expect_small(problem_->units());
-    const Buffer<std::int8_t> signs = signs_of(patterns, "X", problem_->couplings.coding);
-    const Enumeration enumeration(weights_on_signs(problem_->couplings), inputs);
-    Array result = Array::of<double>(per_state(arrays.at("X")));
-    for (std::size_t row = 0; double& out : result.values<double>()) {
-      out = enumeration.log_probability(state_number(&signs[row++ * inputs], inputs));
-    }
-    return result;
+    // A pattern's result must not depend on which call it is in, so no seed is drawn.
+    return log_likelihoods(*problem_, patterns, per_state(arrays.at("X")), given.tol,
+                           given.random_state.value_or(options_.random_state.value_or(0)));
   }
 
   BoltzmannOptions options_;

@@ -42,17 +42,4 @@ void detail::describe(Fields& fields, MatrixArguments& arguments) {
   fields("n_units", arguments.n_units, array_extent);
 }
 
-void detail::describe(Fields& fields, SampleArguments& arguments) {
-  fields("n_samples", arguments.n_samples, {.high = array_extent.high});
-  fields.require(arguments.n_samples.has_value(), "n_samples is required");
-  fields("temperature", arguments.temperature, non_negative);
-  fields("n_chains", arguments.n_chains, array_extent);
-  fields("burn_in", arguments.burn_in);
-  fields("thin", arguments.thin, array_extent);
-  fields("keep_states", arguments.keep_states);
-  fields("overlaps", arguments.overlaps);
-  fields("random_state", arguments.random_state);
-  fields("first_index", arguments.first_index);
-}
-
 }  // namespace widrow

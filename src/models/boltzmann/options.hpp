@@ -25,10 +25,5 @@ struct MatrixArguments {
 };
 void describe(Fields& fields, MatrixArguments& arguments);
 
-struct SampleArguments : SampleOptions {
-  std::optional<std::size_t> n_samples;
-};
-void describe(Fields& fields, SampleArguments& arguments);
-
 }  // namespace detail
 }  // namespace widrow

@@ -38,8 +38,14 @@ Plan::Plan(const Problem& problem, std::size_t items, std::size_t replicas, doub
     work_ = work;
   };
   consider(width, 1, 1.5 + 0.2 * (40 + row) + 100 / n);
-  for (std::size_t field = problem.width; field <= 4; field *= 2) {
-    consider(field, bytes / field, 12 + 30 / static_cast<double>(field) + degree);
+  // A vector of narrower fields has more replicas to draw for. But where flips have few costs,
+  // fields of 1 and 2 bytes draw without a logarithm, and those of 4 never pay. Measured on
+  // lattices, a vector of 64 bytes takes 1.6 times as long as one of 32, in sweeps of a single
+  // replica.
+  const bool leveled = problem.has_levels() && problem.reach >> problem.parity_shift <= 16;
+  for (std::size_t field = problem.width; field <= (leveled ? 2 : 4); field *= 2) {
+    const double drawing = (leveled ? 20 : 76) / static_cast<double>(field);
+    consider(field, bytes / field, (17 + drawing) * (bytes > 32 ? 1.6 : 1) + degree);
   }
   const std::size_t row_bytes = problem.graph().stride * problem.width;
   if (lanes == 1 && problem.units() * row_bytes > 2 * band_bytes) {

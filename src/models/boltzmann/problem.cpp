@@ -60,6 +60,7 @@ void Problem::choose_quantum() {
     double sum = 2 * std::abs(c.linear[i]);
     for (std::size_t e = c.starts[i]; e < c.starts[i + 1]; ++e) sum += std::abs(c.values[e]);
     sizes[i] = sum;
+    greatest_cost = std::max(greatest_cost, c.span() * (sum - std::abs(c.linear[i])));
     most = std::max(most, sum);
     total += sum;
     degree = std::max(degree, c.degree(i));

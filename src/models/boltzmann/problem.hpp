@@ -14,6 +14,9 @@ class Problem {
   [[nodiscard]] double mean_degree() const {
     return static_cast<double>(couplings.values.size()) / static_cast<double>(units());
   }
+  /// Whether sweeps may list the chances of the few costs that a flip can have. A short sweep would
+  /// not repay their exponentials.
+  [[nodiscard]] bool has_levels() const { return exact && width < 4 && units() >= 64; }
   [[nodiscard]] kernels::SpinGraph graph() const;
   /// In float64, from the couplings. `states` (rows, units) holds values in the machine's coding.
   void energies(const std::int8_t* states, std::size_t rows, double* out) const;
@@ -23,6 +26,8 @@ class Problem {
   [[nodiscard]] double energy_work() const;
 
   Couplings couplings;
+  /// No flip adds more to the energy.
+  double greatest_cost = 0;
   /// What one whole unit of a field stands for.
   double quantum = 1;
   /// Every coefficient is a whole number of quanta.

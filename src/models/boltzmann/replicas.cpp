@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "models/boltzmann/chances.hpp"
 #include "platform/pace.hpp"
 #include "simd/keyed_word.hpp"
 
@@ -13,18 +14,9 @@ namespace {
 /// Counting more levels than this takes longer than a logarithm.
 constexpr int most_levels = 9;
 constexpr std::size_t most_lanes = 64;
-
-/// Replaces each x = cost / T by the chance of the flip.
-void to_chances(double* x, std::size_t n, bool gibbs) {
-  if (!gibbs) std::transform(x, x + n, x, std::negate{});
-  dense<double>().exp(x, x, n);
-  if (gibbs) std::transform(x, x + n, x, [](double e) { return 1 / (1 + e); });
-}
-
-/// cost / T, with the limit from above at T = 0.
-double in_temperatures(double cost, double temperature) {
-  return cost == 0 ? 0 : cost / std::abs(temperature);
-}
+/// Far above the cost of any flip, Metropolis's rule flips every unit in every sweep, and a replica
+/// swings between two states for ever. So from this many times that cost, Gibbs's rule takes over.
+constexpr double too_hot_for_metropolis = 4;
 
 template <class Field>
 constexpr Field sign_bit = std::numeric_limits<Field>::min();
@@ -78,7 +70,7 @@ Replicas::Replicas(const Problem& problem, const Plan& plan, std::size_t count, 
       lanes_(plan.lanes),
       blocks_((count + lanes_ - 1) / lanes_),
       block_size_(round_up(problem.units() * lanes_ * width_, 64) / width_),
-      gibbs_(rule == FlipRule::gibbs),
+      rule_(rule),
       fields_(scratch.take<std::byte>(blocks_ * block_size_ * width_)),
       marks_(scratch.take<std::byte>(blocks_ * block_size_ * width_)),
       streams_(scratch.take<Stream>(count)),
@@ -198,6 +190,8 @@ void Replicas::set_temperature(std::size_t r, double temperature) {
 }
 
 void Replicas::set_temperature(double temperature) {
+  gibbs_ =
+      rule_ == FlipRule::gibbs || temperature > too_hot_for_metropolis * problem_->greatest_cost;
   set_temperature(0, temperature);
   std::fill_n(temperatures_, blocks_ * lanes_, temperature);
   std::fill_n(scales_, blocks_ * lanes_, scales_[0]);
@@ -213,8 +207,7 @@ void Replicas::exchange(std::size_t a, std::size_t b) {
 void Replicas::choose_levels() {
   levels_stale_ = false;
   levels_.count = 0;
-  // A short sweep would not repay the exponentials.
-  if (!problem_->exact || lanes_ == 1 || width_ == 4 || graph_.units < 64) return;
+  if (!problem_->has_levels() || lanes_ == 1 || width_ == 4) return;
   // From a cost of 11.1 T on, the chance is below 2^-16.
   const int step = 1 << problem_->parity_shift;
   const double far = 11.1 * *std::max_element(scales_, scales_ + count_) + 1;

@@ -19,6 +19,7 @@ class Replicas {
   /// Once, after every replica is placed.
   void begin();
 
+  /// For one replica under Gibbs's rule, or for all under either.
   void set_temperature(std::size_t r, double temperature);
   void set_temperature(double temperature);
   [[nodiscard]] Stream& stream(std::size_t r) { return streams_[r]; }
@@ -59,7 +60,8 @@ class Replicas {
   std::size_t lanes_;
   std::size_t blocks_;
   std::size_t block_size_;
-  bool gibbs_;
+  FlipRule rule_;
+  bool gibbs_ = true;
   std::byte* fields_;
   std::byte* marks_;
   Stream* streams_;

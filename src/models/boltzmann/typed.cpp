@@ -1,4 +1,4 @@
-#include "models/boltzmann/options.hpp"
+#include "models/boltzmann/arguments.hpp"
 
 namespace widrow {
 namespace {
@@ -8,10 +8,20 @@ std::uint64_t seed_of(const Results& results) {
 }
 
 Samples samples_of(Results results) {
-  return {results.take("states"),         results.take("energies"),
-          results.take("magnetizations"), results.take("overlaps"),
-          results.take("final_states"),   results.take("swap_rates"),
-          results.take("checkpoint"),     seed_of(results)};
+  return {.states = results.take("states"),
+          .energies = results.take("energies"),
+          .magnetizations = results.take("magnetizations"),
+          .overlaps = results.take("overlaps"),
+          .final_states = results.take("final_states"),
+          .swap_rates = results.take("swap_rates"),
+          .checkpoint = results.take("checkpoint"),
+          .seed = seed_of(results),
+          .ess = results.take("ess"),
+          .rhat = results.take("rhat"),
+          .temperatures = results.take("temperatures"),
+          .burn_in = results.take("burn_in"),
+          .clustered = results.take("clustered"),
+          .equilibrated = results.take("equilibrated")};
 }
 
 }  // namespace
@@ -84,6 +94,18 @@ Samples BoltzmannMachine::temper(std::size_t n_samples, const SampleOptions& opt
                             {"known", start.known},
                             {"checkpoint", checkpoint}},
                            detail::SampleArguments{options, n_samples}, hooks));
+}
+
+LogPartition BoltzmannMachine::log_partition(double temperature, const EstimateOptions& options,
+                                             const Hooks& hooks) const {
+  const Results results =
+      invoke("log_partition", {}, detail::LogPartitionArguments{options, temperature}, hooks);
+  return {results.at("value").values<double>()[0], results.at("error").values<double>()[0]};
+}
+
+Array BoltzmannMachine::log_likelihood(const View& patterns, const EstimateOptions& options,
+                                       const Hooks& hooks) const {
+  return invoke("log_likelihood", {{"X", patterns}}, options, hooks).take("result");
 }
 
 Array BoltzmannMachine::complete(const View& patterns, const View& known,
