@@ -36,9 +36,14 @@ struct PopulationOptions {
   /// rows (outputs, inputs), and its biases. Biases that are left out start at zero.
   std::vector<std::vector<std::vector<double>>> weights{};
   std::vector<std::vector<double>> biases{};
+  /// Give one of these in place of `network`, for members of that class. In JSON they are
+  /// "network" too, beside "kind": "MLPRegressor" or "MLPClassifier".
+  std::optional<MLPRegressorOptions> regressor{};
+  std::optional<MLPClassifierOptions> classifier{};
 };
 
-/// predict gives (size, rows, outputs), or (size, rows) if `y` had one dimension. To record
+/// predict gives (size, rows, outputs), or (size, rows) if `y` had one dimension; for
+/// classifiers it gives labels. To record
 /// responses as training goes, pass Model::fit the arrays "probes" and "record_every".
 class WIDROW_API Population : public Model {
  public:
@@ -58,7 +63,13 @@ class WIDROW_API Population : public Model {
     Model::partial_fit({{"X", x}, {"y", y}}, epochs, hooks);
   }
   /// A copy of a member, with its report.
-  [[nodiscard]] MLP operator[](std::size_t index) const;
+  [[nodiscard]] MLP operator[](std::size_t index) const { return MLP(member(index)); }
+  /// The same for members of any class: `MLPRegressor(population.member(k))`.
+  [[nodiscard]] Model member(std::size_t index) const;
+  /// (size, rows, units) for each hidden layer, if all members have the same.
+  [[nodiscard]] std::vector<Array> hidden_activations(const View& x) const;
+  /// For classifiers: (size, rows, classes).
+  [[nodiscard]] Array predict_proba(const View& x) const { return apply("predict_proba", x); }
   [[nodiscard]] std::size_t size() const { return seeds().size(); }
   [[nodiscard]] Array seeds() const { return array("seeds"); }
   /// (size, parameters), if all members have equally many. Each row is as MLP::parameters.

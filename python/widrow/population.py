@@ -10,24 +10,27 @@ import operator
 import warnings
 import weakref
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from . import _arrays, _core, _options, _split
+from . import _arrays, _columns, _core, _frames, _labels, _options, _split
 from ._errors import ConvergenceWarning, DivergenceError
 from ._extras import require
 from ._model import Model
 from ._report import STOPS, Report
 from ._types import Array, ArrayLike, Callback, Seed
-from .mlp import MLP
+from .mlp import MLP, MLPClassifier, MLPRegressor
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from typing_extensions import Self
 
+Network: TypeAlias = MLP | MLPRegressor | MLPClassifier
+
 _INNER = "network__"
+_KINDS: dict[str, type[Network]] = {c._kind: c for c in (MLP, MLPRegressor, MLPClassifier)}
 
 
 class Population(Model, kind="Population"):
@@ -39,13 +42,13 @@ class Population(Model, kind="Population"):
 
     Parameters
     ----------
-    network : MLP
+    network : MLP, MLPRegressor or MLPClassifier
         Gives the options. Members start from its weights if those were given, as by
         `MLP.from_weights`, or if `fixed` holds any; otherwise each draws its own. A fitted
         population has a copy of its own here, whose options act on the members at once.
     size : int, optional
         By default the length of the lists in `vary`, or else 100.
-    vary : mapping from an option of `MLP` to one value a member
+    vary : mapping from an option of the network to one value a member
     first_index : int
         Member k's seed comes from `random_state` and ``first_index + k``.
     random_state, n_threads
@@ -57,6 +60,8 @@ class Population(Model, kind="Population"):
     ----------
     parameters_, seeds_, diverged_ : ndarray
     reports_ : list of Report
+    classes_ : ndarray
+        Of classifiers.
     responses_, response_epochs_ : ndarray
         If `probes` were given.
 
@@ -73,11 +78,12 @@ class Population(Model, kind="Population"):
 
     # The caller's network. Other populations may share it, so a lesion of one must not go through
     # it. Training follows its changes until options are set on this population's own copy.
-    _template: MLP | None = None
+    _template: Network | None = None
+    _sparse = True
 
     def __init__(
         self,
-        network: MLP | None = None,
+        network: Network | None = None,
         size: int | None = None,
         *,
         vary: Mapping[str, Any] | None = None,
@@ -106,9 +112,11 @@ class Population(Model, kind="Population"):
         and after every `record_every` epochs. An `executor` shares out the members, with the same
         bits as a local run. If members diverge, the others finish before DivergenceError.
         """
-        arrays = _data(X, y, sample_weight, probes, record_every)
         self._follow_template(afresh=True)
-        return self._fit(arrays) if executor is None else self._fit_in_parts(arrays, executor)
+        arrays, notes = self._labelled(_data(X, y, sample_weight, probes, record_every), None, True)
+        if executor is None:
+            return self._fit(arrays, **notes)
+        return self._fit_in_parts(arrays, notes, executor)
 
     def partial_fit(
         self,
@@ -117,20 +125,57 @@ class Population(Model, kind="Population"):
         sample_weight: ArrayLike | None = None,
         *,
         epochs: int | None = 1,
+        classes: ArrayLike | None = None,
         probes: ArrayLike | None = None,
         record_every: int = 1,
     ) -> Self:
-        """Goes on for exactly `epochs`, or with None until each member's own stopping point."""
+        """Goes on for exactly `epochs`, or with None until each member's own stopping point.
+
+        For classifiers, the first call names in `classes` any label that its batch lacks.
+        """
         self._follow_template(afresh=False)
-        return self._partial_fit(_data(X, y, sample_weight, probes, record_every), epochs)
+        data = _data(X, y, sample_weight, probes, record_every)
+        arrays, notes = self._labelled(data, classes, self._model is None)
+        return self._partial_fit(arrays, epochs, **notes)
 
     def predict(self, X: ArrayLike) -> Array:
-        """(size, rows, outputs), or (size, rows) if `y` had one dimension.
+        """(size, rows, outputs), or (size, rows) if `y` had one dimension; or labels.
 
         `X` is (rows, inputs), or (size, rows, inputs).
         """
-        each = _arrays.as_array(X, "X").ndim == 3
-        return self._apply("predict_each" if each else "predict", X)
+        each = not _arrays.is_sparse(X) and _arrays.as_array(X, "X").ndim == 3
+        y = self._apply("predict_each" if each else "predict", X)
+        return _labels.decode(y, self._notes) if "classes" in self._fitted().array_names() else y
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """For classifiers: (size, rows, classes)."""
+        return self._apply("predict_proba", X)
+
+    def hidden_activations(self, X: ArrayLike) -> list[Array]:
+        """(size, rows, units) for each hidden layer. `X` is as for `predict`."""
+        return list(self._call("hidden_activations", {"X": X}).values())
+
+    def report_columns(self) -> dict[str, Array]:
+        """A row for each member, as columns that ``pandas.DataFrame`` takes.
+
+        They are "member", each option of `vary`, "seed", "stop", "epochs", "error" (the last one)
+        and "diverged".
+        """
+        return _columns.of_reports(self._subjects(), self.reports_, self.diverged_)
+
+    def error_columns(self) -> dict[str, Array]:
+        """The learning curves: "member", each option of `vary`, "epoch" and "error"."""
+        return _columns.of_errors(self._subjects(), self.reports_)
+
+    def response_columns(self) -> dict[str, Array]:
+        """`responses_`: "member", each option of `vary`, "epoch", "probe", "output", "response".
+
+        For classifiers the output is a class, and the response its probability.
+        """
+        outputs = getattr(self, "classes_", None)
+        return _columns.of_responses(
+            self._subjects(), self.responses_, self.response_epochs_, outputs
+        )
 
     def __len__(self) -> int:
         return len(self.seeds_)
@@ -138,18 +183,18 @@ class Population(Model, kind="Population"):
     def __bool__(self) -> bool:
         return True
 
-    def __getitem__(self, index: int) -> MLP:
+    def __getitem__(self, index: int) -> Any:
         """A copy of a member. To change the member itself, set `parameters_` or `vary`."""
         return self._member(range(len(self))[operator.index(index)])
 
-    def __iter__(self) -> Iterator[MLP]:
+    def __iter__(self) -> Iterator[Any]:
         return map(self._member, range(len(self)))
 
     def __sklearn_clone__(self) -> Self:
         """As scikit-learn's own, but weights that members start from are part of the options."""
         clone = require("sklearn.base", "sklearn").clone
         options = {k: clone(v, safe=False) for k, v in self.get_params(deep=False).items()}
-        if isinstance(self.network, MLP) and _start(self.network, self.vary)["weights"]:
+        if isinstance(self.network, Network) and _start(self.network, self.vary)["weights"]:
             options["network"] = copy.deepcopy(self.network)
         return type(self)(**options)
 
@@ -171,6 +216,11 @@ class Population(Model, kind="Population"):
     def parameters_(self, values: ArrayLike) -> None:
         self._array("parameters")  # members that differ in size have none
         self._fitted().set_array("parameters", values)
+
+    @property
+    def classes_(self) -> Array:
+        """For classifiers: the labels, sorted."""
+        return _labels.decode(self._array("classes"), self._notes)
 
     @property
     def seeds_(self) -> Array:
@@ -196,7 +246,7 @@ class Population(Model, kind="Population"):
     def responses_(self) -> Array:
         """The latest call's records: (size, records, probes, outputs).
 
-        A member that has stopped holds its last responses.
+        Classifiers record probabilities. A member that has stopped holds its last responses.
         """
         return self._array("responses")
 
@@ -205,25 +255,53 @@ class Population(Model, kind="Population"):
         """The epoch of that call at which each record was due, from 0."""
         return np.arange(self.responses_.shape[1]) * int(self._array("record_every"))
 
-    def _member(self, index: int) -> MLP:
+    def _subjects(self) -> dict[str, Array]:
+        varied = json.loads(self._fitted().options())["vary"]  # as it is in force
+        return _columns.of_members(len(self), varied)
+
+    def _labelled(
+        self, arrays: dict[str, Any], classes: object, first: bool
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The arrays with a classifier's labels as the core takes them, and the notes on those."""
+        network, y = self.network, arrays["y"]
+        if not isinstance(network, MLPClassifier) or y is None:
+            return arrays | {"classes": classes}, {}
+        _frames.expect_paired(arrays)
+        shape = np.shape(arrays["X"])
+        own = len(shape) == 3 and np.shape(y) == shape[:2]
+        y = np.ravel(y) if own else y
+        weight = None if "class_weight" in (self.vary or ()) else network.class_weight
+        if first:
+            coded, notes = _labels.first_batch(y, classes, weight, True)
+        else:
+            self._synced()  # a classifier may be waiting to replace another kind
+            coded, notes = _labels.later_batch(y, classes, self.classes_, self._notes, True), {}
+            coded |= _labels.class_weights(weight, self.classes_)
+        return arrays | coded | ({"y": coded["y"].reshape(shape[:2])} if own else {}), notes
+
+    def _member(self, index: int) -> Network:
         parts = self._call("member", {}, index=index)
         core = _core.Model.from_bytes(parts["file"].tobytes())
         core.set_array("errors", parts["errors"])
         core.set_notes(self._fitted().notes())
-        return MLP._wrapping(core)
+        return _KINDS[core.kind()]._wrapping(core)
 
     def _core_options(self) -> dict[str, Any]:
         network = _checked(self.network)
-        options = super()._core_options() | {"network": network._core_options()}
+        options = super()._core_options() | {
+            "kind": network._kind,
+            "network": network._core_options(),
+        }
         return options | _start(network, self.vary)
 
     @classmethod
     def _from_core_options(cls, options: dict[str, Any]) -> Self:
         inner = _options.from_json(_options.to_json(options.pop("network")))
         weights, biases = options.pop("weights"), options.pop("biases")
+        kind = _KINDS[options.pop("kind")]
         try:
             network = (
-                MLP.from_weights(weights, biases or None, **inner) if weights else MLP(**inner)
+                MLP.from_weights(weights, biases or None, **inner) if weights else kind(**inner)
             )
         except ValueError:  # saved with options that do not suit its weights, which fit will refuse
             network = MLP.from_weights(weights, biases or None).set_params(**inner)
@@ -236,7 +314,7 @@ class Population(Model, kind="Population"):
 
     def _own_network(self) -> None:
         network = self.network
-        if not isinstance(network, MLP) or (network._owner and network._owner[0]() is self):
+        if not isinstance(network, Network) or (network._owner and network._owner[0]() is self):
             return
         own = copy.copy(network)
         own._owner = weakref.ref(self), "network"
@@ -246,7 +324,7 @@ class Population(Model, kind="Population"):
         if (template := self._template) is None:
             return
         own, given = vars(self.network), vars(_checked(template))
-        changes = {k: given[k] for k in MLP._defaults if given[k] is not own[k]}
+        changes = {k: given[k] for k in template._defaults if given[k] is not own[k]}
         if afresh:
             own.update(changes)
             self.__dict__["_waiting"] = self._waiting | _inner(changes)
@@ -266,9 +344,10 @@ class Population(Model, kind="Population"):
         new = _checked(network, inner)
         if network is not before:
             old = _checked(before)._core_options()
-            changes |= _inner({k: v for k, v in new._core_options().items() if v is not old[k]})
+            changes |= _inner({k: v for k, v in new._core_options().items() if v is not old.get(k)})
+            changes |= {"kind": new._kind}
             changes |= _start(new, own.get("vary", self.vary))
-        self._offer(changes | _inner({k: v for k, v in inner.items() if k in MLP._defaults}))
+        self._offer(changes | _inner({k: v for k, v in inner.items() if k in new._defaults}))
 
         self.__dict__.update(own)
         if network is not before:
@@ -279,7 +358,7 @@ class Population(Model, kind="Population"):
             self._template = None
             vars(self.network).update(inner)
             if self.network._model is not None:
-                self.network._offer_stored(inner.keys() & MLP._defaults.keys())
+                self.network._offer_stored(inner.keys() & new._defaults.keys())
         return None
 
     def _offer(self, changes: dict[str, Any]) -> None:
@@ -295,13 +374,21 @@ class Population(Model, kind="Population"):
         own, inner = _own_and_inner(options)
         super()._send(own | {"network": inner})
 
-    def _fit_in_parts(self, arrays: dict[str, Any], executor: Executor) -> Self:
+    def _fit_in_parts(
+        self, arrays: dict[str, Any], notes: dict[str, Any], executor: Executor
+    ) -> Self:
         if self.callback is not None or self.verbose:
             raise ValueError("callback and verbose cannot follow a fit on an executor")
         # No epochs, but all the checks, the size and the seed.
-        whole = type(self)(**self.get_params(deep=False))._fit(arrays, epochs=0)
+        whole = type(self)(**self.get_params(deep=False))._fit(arrays, epochs=0, **notes)
         size, seed = len(whole), whole.report_.seed
-        given = {k: _arrays.as_array(v, k) for k, v in arrays.items() if v is not None}
+        given = {
+            k: v if _arrays.is_sparse(v) else _arrays.as_array(v, k)
+            for k, v in arrays.items()
+            if v is not None
+        }
+        if "classes" in whole._fitted().array_names():  # a part's own labels may lack some
+            given["classes"] = whole._array("classes")
         if (
             given["X"].ndim == 3
             and given["y"].ndim == 2
@@ -342,19 +429,21 @@ def _train_part(options: str, arrays: dict[str, Any]) -> dict[str, Array]:
     return {"parts": file, "sizes": np.array([len(file)], np.int64), **curves}
 
 
-def _checked(network: object, changes: Mapping[str, Any] | None = None) -> MLP:
+def _checked(network: object, changes: Mapping[str, Any] | None = None) -> Network:
     network = MLP() if network is None else network
-    if not isinstance(network, MLP):
-        raise TypeError(f"network must be a widrow.MLP; got {network!r}")
+    if not isinstance(network, Network):
+        raise TypeError(
+            f"network must be a widrow.MLP, MLPRegressor or MLPClassifier; got {network!r}"
+        )
     options = {"callback": network.callback, "verbose": network.verbose, **(changes or {})}
     if options["callback"] is not None or options["verbose"]:
         raise ValueError("give callback and verbose to the Population, not to its network")
     return network
 
 
-def _start(network: MLP, vary: object) -> dict[str, list[Array]]:
+def _start(network: Network, vary: object) -> dict[str, list[Array]]:
     """The weights and biases that members start from; none if the network is only a template."""
-    if network._model is not None:
+    if isinstance(network, MLP) and network._model is not None:
         varied = vary.get("fixed", ()) if isinstance(vary, Mapping) else ()
         masks = (mask for masks in (network.fixed, *varied) if masks is not None for mask in masks)
         if network.report_.stop == "solved" or any(map(np.any, masks)):

@@ -12,25 +12,39 @@ std::size_t stacked_members(const Archive& archive) {
 }  // namespace
 
 template <class T>
+void PopulationImpl<T>::persist_shared(Archive& archive) {
+  archive("probes", probes_);
+  archive("record_every", record_every_);
+  if (!classifies()) return;
+  std::size_t outputs = labels_.outputs();
+  archive("n_outputs", outputs);
+  labels_.persist(archive, outputs);
+}
+
+template <class T>
 void PopulationImpl<T>::persist_member(Archive& archive, Member& member) {
-  Mlp<T>& net = member.net;
+  Mlp<T>& net = member.net();
   persist_fitted(archive, net);
-  const Mlp<T>& first = members_[0].net;
+  const Mlp<T>& first = members_[0].net();
   archive.require(
       net.inputs == first.inputs && net.outputs == first.outputs && net.flat == first.flat,
       "n_inputs");
   archive("diverged", member.diverged);
+  if (classifies()) {
+    archive.require(net.outputs == labels_.outputs(), "n_outputs");
+    member.class_weights.persist(archive, labels_);
+  }
   if (probes_ == 0) return;
   archive("responses", member.responses);
   const std::size_t size = member.responses.size();
-  archive.require(probes_ <= size && size % (probes_ * net.outputs) == 0, "responses");
+  archive.require(probes_ <= size && size % shape_of(response(), {probes_}).size() == 0,
+                  "responses");
 }
 
 template <class T>
 void PopulationImpl<T>::load_members(Archive& archive, const MemberOptions& options,
                                      std::size_t count) {
-  archive("probes", probes_);
-  archive("record_every", record_every_);
+  persist_shared(archive);
   const auto load = [&] { persist_member(archive, add_member(options)); };
   if (archive.has("members.n_inputs"))
     return archive.stacked("members", count, [&](std::size_t /*k*/) { load(); });
@@ -42,8 +56,7 @@ void PopulationImpl<T>::load_members(Archive& archive, const MemberOptions& opti
 template <class T>
 void PopulationImpl<T>::persist(Archive& archive) {
   if (!archive.loading()) {
-    archive("probes", probes_);
-    archive("record_every", record_every_);
+    persist_shared(archive);
     return archive.stacked("members", members_.size(),
                            [&](std::size_t k) { persist_member(archive, members_[k]); });
   }
@@ -53,7 +66,7 @@ void PopulationImpl<T>::persist(Archive& archive) {
       "members");
   reserve(size);
   load_members(archive, MemberOptions(options_, report.seed), size);
-  archive.require(inputs == members_[0].net.inputs, "n_inputs");
+  archive.require(inputs == members_[0].net().inputs, "n_inputs");
 }
 
 template <class T>
@@ -61,12 +74,21 @@ Results PopulationImpl<T>::member_file(const Inputs& /*arrays*/,
                                        const MemberArguments& given) const {
   if (given.index >= members_.size())
     refuse("there is no member ", given.index, " among ", members_.size());
-  Mlp<T> net = members_[given.index].net;
-  ModelFile file{"MLP", to_json(net.options).text(), "", {}};
+  Member member = members_[given.index];
+  Mlp<T>& net = member.net();
+  const Json options = with_network(options_, [&]<MLPRole role>(const BasicMLPOptions<role>&) {
+    return to_json(same_options<role>(member.asked()));
+  });
+  ModelFile file{std::string(net.kind), options.text(), "", {}};
   Archive archive(file, false);
   std::size_t bits = 8 * sizeof(T);
   archive("precision", bits);
   persist_fitted(archive, net);
+  Labels labels = labels_;
+  if (classifies()) {
+    labels.persist(archive, net.outputs);
+    member.class_weights.persist(archive, labels);
+  }
   const std::vector<std::byte> bytes = encode(file);
   Results results("file", Array(View(bytes.data(), DType::u8, {bytes.size()})));
   results.add("errors", Array(net.report.errors));
@@ -104,9 +126,9 @@ void PopulationImpl<T>::join(const Inputs& arrays) {
   auto errors = all_errors.values<double>();
   for (std::size_t k = 0; k < members_.size(); ++k) {
     const auto own = take(errors, lengths.values<std::int64_t>()[k]);
-    members_[k].net.report.errors.assign(own.begin(), own.end());
+    members_[k].net().report.errors.assign(own.begin(), own.end());
   }
-  inputs = members_[0].net.inputs;
+  inputs = members_[0].net().inputs;
   fitted = true;
   conclude(true, [](std::size_t /*member*/) -> std::string { return "See reports_"; });
 }

@@ -326,8 +326,10 @@ class LaneTrainer {
 }  // namespace
 
 template <class T>
-bool fits_a_lane(const Mlp<T>& net, std::size_t rows) {
+bool fits_a_lane(const Mlp<T>& net, const Examples<T>& examples) {
+  if (examples.sparse_x) return false;
   const MLPOptions& o = net.options;
+  const std::size_t rows = examples.rows;
   // A batch is not interrupted, so it must be short.
   const auto batch = static_cast<double>(std::min(o.batch_size.value_or(rows), rows));
   const bool steps =
@@ -359,10 +361,10 @@ void train_in_lanes(std::span<Runner<T>* const> runners, std::size_t epochs,
   LaneTrainer<T>(runners, epochs, request, scratch).run();
 }
 
-#define WIDROW_INSTANTIATE(T)                                  \
-  template bool fits_a_lane(const Mlp<T>&, std::size_t);       \
-  template bool can_share_lanes(const Mlp<T>&, const Mlp<T>&); \
-  template std::size_t lane_count<T>();                        \
+#define WIDROW_INSTANTIATE(T)                                   \
+  template bool fits_a_lane(const Mlp<T>&, const Examples<T>&); \
+  template bool can_share_lanes(const Mlp<T>&, const Mlp<T>&);  \
+  template std::size_t lane_count<T>();                         \
   template void train_in_lanes(std::span<Runner<T>* const>, std::size_t, const TrainingCall&);
 WIDROW_INSTANTIATE(float)
 WIDROW_INSTANTIATE(double)

@@ -15,9 +15,9 @@ struct Runner {
 };
 
 /// Whether the network trains in a vector lane. That sets the order of its sums, so it depends
-/// on the network alone.
+/// on the network and its data alone.
 template <class T>
-bool fits_a_lane(const Mlp<T>& net, std::size_t rows);
+bool fits_a_lane(const Mlp<T>& net, const Examples<T>& examples);
 
 /// Whether two such networks run the same instructions.
 template <class T>

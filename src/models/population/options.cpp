@@ -23,15 +23,28 @@ struct detail::Codec<Variation> {
 };
 
 void describe(detail::Fields& fields, PopulationOptions& o) {
-  fields("network", o.network);
+  fields.require(!o.regressor || !o.classifier, "give regressor or classifier, not both");
+  MLPRole role = detail::role_of(o);
+  fields("kind", role);
+  if (role != detail::role_of(o)) {
+    o.regressor.reset();
+    o.classifier.reset();
+    if (role == MLPRole::regressor) o.regressor.emplace();
+    if (role == MLPRole::classifier) o.classifier.emplace();
+  }
+  detail::with_network(o, [&](auto& network) { fields("network", network); });
   fields("size", o.size, detail::array_extent);
   fields("vary", o.vary);
   fields("first_index", o.first_index);
   fields("weights", o.weights);
   fields("biases", o.biases);
+  fields.require(o.weights.empty() || role == MLPRole::paper,
+                 "only members that are an MLP can start from given weights");
   detail::describe_shared(fields, o);
-  if (!o.random_state) o.random_state = o.network.random_state;
-  if (!o.n_threads) o.n_threads = o.network.n_threads;
+  detail::with_network(o, [&](const auto& network) {
+    if (!o.random_state) o.random_state = network.random_state;
+    if (!o.n_threads) o.n_threads = network.n_threads;
+  });
 }
 
 namespace detail {
@@ -58,14 +71,16 @@ MemberOptions::MemberOptions(const PopulationOptions& options, std::uint64_t see
 }
 
 MLPOptions MemberOptions::of(std::size_t member) const {
-  MLPOptions own = options_->network;
-  own.random_state.reset();
   for (const auto& [change, values] : lists_) change.set(values[member]);
-  try {
-    if (!lists_.empty()) Codec<MLPOptions>::read(changes_.root(), own);
-  } catch (const Error& error) {
-    refuse("vary, for member ", member, ": ", error.what());
-  }
+  MLPOptions own = with_network(*options_, [&]<class Options>(Options network) {
+    network.random_state.reset();
+    try {
+      if (!lists_.empty()) Codec<Options>::read(changes_.root(), network);
+    } catch (const Error& error) {
+      refuse("vary, for member ", member, ": ", error.what());
+    }
+    return same_options(network);
+  });
   if (!own.random_state) own.random_state = derived_seed(seed_, options_->first_index + member);
   return own;
 }

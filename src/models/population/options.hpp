@@ -6,9 +6,26 @@
 
 namespace widrow {
 
+constexpr auto names_of(MLPRole /*tag*/) {
+  return detail::names("MLP", "MLPClassifier", "MLPRegressor");
+}
+
 void describe(detail::Fields& fields, PopulationOptions& options);
 
 namespace detail {
+
+inline MLPRole role_of(const PopulationOptions& options) {
+  return options.classifier  ? MLPRole::classifier
+         : options.regressor ? MLPRole::regressor
+                             : MLPRole::paper;
+}
+
+/// `body(options)`, with those of whichever class the members are.
+template <class Options, class Body>
+auto with_network(Options& options, const Body& body) {
+  if (options.classifier) return body(*options.classifier);
+  return options.regressor ? body(*options.regressor) : body(options.network);
+}
 
 struct MemberArguments {
   std::size_t index = 0;

@@ -31,10 +31,18 @@ auto shaping(const MLPOptions& o) {
 template <class T>
 void PopulationImpl<T>::declare(Table<PopulationImpl> table) {
   using Self = PopulationImpl;
-  table.fit({"X", "y", "sample_weight", "probes", "record_every"});
+  table.fit({"X", "y", "sample_weight", "probes", "record_every", "classes", "class_weight"});
+  table.sparse({"X", "y", "probes"});
   table.from_weights({"precision", "parts", "sizes", "curves", "curve_lengths"}, &Self::join);
   table.operation("predict", {"X"}, &Impl::predictions<T>);
-  table.operation("predict_each", {"X"}, &Self::predict_each);
+  table.operation("predict_each", {"X"}, [](const Self& all, const Inputs& arrays) {
+    return all.answers(all.prediction(), arrays);
+  });
+  table.operation("predict_proba", {"X"}, [](const Self& all, const Inputs& arrays) {
+    if (!all.classifies()) refuse("predict_proba needs a network that is an MLPClassifier");
+    return all.answers(Answer::probabilities, arrays);
+  });
+  table.operation("hidden_activations", {"X"}, &Self::hidden_activations);
   table.operation("member", {}, arguments<MemberArguments>, &Self::member_file);
 
   const auto of_each = [&](std::string_view name, auto value) {
@@ -45,13 +53,16 @@ void PopulationImpl<T>::declare(Table<PopulationImpl> table) {
       return values;
     });
   };
-  of_each("seeds", [](const Member& m) { return m.net.report.seed; });
-  of_each("stops", [](const Member& m) { return static_cast<std::uint8_t>(m.net.report.stop); });
+  of_each("seeds", [](const Member& m) { return m.net().report.seed; });
+  of_each("stops", [](const Member& m) { return static_cast<std::uint8_t>(m.net().report.stop); });
   of_each("diverged", [](const Member& m) { return m.diverged; });
-  of_each("epochs", [](const Member& m) { return static_cast<std::int64_t>(m.net.report.epochs); });
+  of_each("epochs",
+          [](const Member& m) { return static_cast<std::int64_t>(m.net().report.epochs); });
+  table.array("classes", [](const Self& all) { return all.labels_.classes(); })
+      .when(&Self::classifies);
   table.array("curves", &Self::curves);
   of_each("curve_lengths",
-          [](const Member& m) { return std::int64_t{std::ssize(m.net.report.errors)}; });
+          [](const Member& m) { return std::int64_t{std::ssize(m.net().report.errors)}; });
   const auto probed = [](const Self& all) { return all.probes_ > 0; };
   table.array("responses", &Self::responses).when(probed);
   table.array("record_every", [](const Self& all) { return Array::scalar(all.record_every_); })
@@ -75,88 +86,36 @@ void PopulationImpl<T>::configure(PopulationOptions changed) {
     std::vector<MLPOptions> each;
     each.reserve(members_.size());
     paced(members_.size(), sizeof(Member), [&](std::size_t k) {
-      Mlp<T>& net = members_[k].net;
-      if (!as_many || shaping(each.emplace_back(options.of(k))) != shaping(net.options)) {
+      if (!as_many || shaping(each.emplace_back(options.of(k))) != shaping(members_[k].asked())) {
         throw FixedOptionError(
             "the number and shape of the networks cannot change once this Population is fitted; "
             "fit a new one");
       }
-      net.admit(each[k]);
+      members_[k].admit(each[k]);
     });
-    for (std::size_t k = 0; k < each.size(); ++k) members_[k].net.configure(std::move(each[k]));
+    for (std::size_t k = 0; k < each.size(); ++k) members_[k].configure(each[k]);
   }
   options_ = std::move(changed);
 }
 
 template <class T>
 void PopulationImpl<T>::reserve(std::size_t size) {
-  require_memory((sizeof(Member) + listed_bytes(options_.network)) * static_cast<double>(size),
+  const double listed =
+      with_network(options_, [](const auto& o) { return listed_bytes(same_options(o)); });
+  require_memory((sizeof(Member) + listed) * static_cast<double>(size),
                  message("a population of ", size), "train it in parts, each with its first_index");
   members_.reserve(size);
 }
 
 template <class T>
 auto PopulationImpl<T>::add_member(const MemberOptions& options) -> Member& {
-  MLPOptions own = options.of(members_.size());
-  Mlp<T>& net = members_.emplace_back().net;
-  net.kind = "MLP";
-  net.report.seed = own.random_state.value_or(0);
-  net.configure(std::move(own));
-  return members_.back();
-}
-
-template <class T>
-Shape PopulationImpl<T>::prediction_shape(std::size_t rows) const {
-  const Mlp<T>& net = members_[0].net;
-  return net.flat ? Shape{members_.size(), rows} : Shape{members_.size(), rows, net.outputs};
-}
-
-template <class T>
-double PopulationImpl<T>::row_work() const {
-  return members_[0].net.row_work() * static_cast<double>(members_.size());
-}
-
-template <class T>
-void PopulationImpl<T>::predict_rows(const T* x, bool each, std::size_t rows, T* y) const {
-  constexpr std::size_t block = 384;
-  constexpr std::size_t together = 16;
-  const std::size_t outputs = members_[0].net.outputs;
-  parallel_ranges(
-      members_.size(), together, row_work() * static_cast<double>(rows + 4),
-      [&](std::size_t begin, std::size_t end) {
-        Pace pace;
-        for (std::size_t first = 0; first < rows; first += block, pace(block * inputs)) {
-          const std::size_t count = std::min(block, rows - first);
-          for (std::size_t k = begin; k < end; ++k) {
-            T* out = y + (k * rows + first) * outputs;
-            members_[k].net.predict_rows(x + ((each ? k * rows : 0) + first) * inputs, out, count);
-            if (!dense<T>().all_finite(out, count * outputs))
-              refuse("the result of member ", k, " overflows: X is too large for it");
-          }
-        }
-      });
-}
-
-template <class T>
-void PopulationImpl<T>::predict(const View& x, void* y) const {
-  Scratch scratch;
-  predict_rows(values_as<T>(x, "X", scratch), false, x.rows(), static_cast<T*>(y));
-}
-
-template <class T>
-Array PopulationImpl<T>::predict_each(const Inputs& arrays) const {
-  const View& x = arrays.at("X");
-  expect_shape(x, "X", {members_.size(), std::max<std::size_t>(x.columns(), 1), inputs});
-  Scratch scratch;
-  Array y = Array::of<T>(prediction_shape(x.columns()));
-  predict_rows(values_as<T>(x, "X", scratch), true, x.columns(), y.values<T>().data());
-  return y;
+  return members_.emplace_back(role_of(options_), options.of(members_.size()));
 }
 
 template <class T>
 std::size_t PopulationImpl<T>::parameters_each() const {
-  const std::size_t count = members_[0].net.layout.count();
-  const auto as_many = [&](const Member& m) { return m.net.layout.count() == count; };
+  const std::size_t count = members_[0].net().layout.count();
+  const auto as_many = [&](const Member& m) { return m.net().layout.count() == count; };
   return std::ranges::all_of(members_, as_many) ? count : 0;
 }
 
@@ -165,7 +124,7 @@ Array PopulationImpl<T>::parameters() const {
   const std::size_t count = parameters_each();
   Array all = Array::of<T>({members_.size(), count});
   for (T* row = all.values<T>().data(); const Member& member : members_)
-    member.net.layout.read(member.net.parameters(), std::exchange(row, row + count));
+    member.net().layout.read(member.net().parameters(), std::exchange(row, row + count));
   return all;
 }
 
@@ -173,19 +132,16 @@ template <class T>
 Array PopulationImpl<T>::curves() const {
   Buffer<double> all;
   for (const Member& member : members_)
-    all.insert(all.end(), member.net.report.errors.begin(), member.net.report.errors.end());
+    all.insert(all.end(), member.net().report.errors.begin(), member.net().report.errors.end());
   return Array(all);
 }
 
 template <class T>
 Array PopulationImpl<T>::responses() const {
-  const Mlp<T>& net = members_[0].net;
-  const std::size_t frame = probes_ * net.outputs;
+  const std::size_t frame = shape_of(response(), {probes_}).size();
   std::size_t longest = 0;
   for (const Member& member : members_) longest = std::max(longest, member.responses.size());
-  Shape shape{members_.size(), longest / frame, probes_};
-  if (!net.flat) shape.append(net.outputs);
-  Array records = Array::of<T>(shape);
+  Array records = Array::of<T>(shape_of(response(), {members_.size(), longest / frame, probes_}));
   T* out = records.values<T>().data();
   for (const Member& member : members_) {
     T* const end = out + longest;
@@ -204,13 +160,12 @@ void PopulationImpl<T>::set_parameters(const View& values) {
   Scratch scratch;
   const T* rows = values_as<T>(values, name, scratch);
   for (std::size_t k = 0; k < members_.size(); ++k)
-    members_[k].net.set_parameters(View(rows + (shared ? 0 : k * count), {count}));
+    members_[k].net().set_parameters(View(rows + (shared ? 0 : k * count), {count}));
 }
 
-#define WIDROW_INSTANTIATE(T)                                                   \
-  template void PopulationImpl<T>::reserve(std::size_t);                        \
-  template auto PopulationImpl<T>::add_member(const MemberOptions&) -> Member&; \
-  template double PopulationImpl<T>::row_work() const;
+#define WIDROW_INSTANTIATE(T)                            \
+  template void PopulationImpl<T>::reserve(std::size_t); \
+  template auto PopulationImpl<T>::add_member(const MemberOptions&) -> Member&;
 WIDROW_INSTANTIATE(float)
 WIDROW_INSTANTIATE(double)
 #undef WIDROW_INSTANTIATE

@@ -1,9 +1,13 @@
 #pragma once
 
 #include "models/population/lanes.hpp"
+#include "models/population/member.hpp"
 #include "models/population/options.hpp"
 
 namespace widrow::detail {
+
+/// What members can say of a row. The last two are for classifiers.
+enum class Answer : std::uint8_t { outputs, labels, probabilities };
 
 template <class T>
 class PopulationImpl : public Impl {
@@ -11,17 +15,20 @@ class PopulationImpl : public Impl {
   // population.cpp
   static void declare(Table<PopulationImpl> table);
   void configure(PopulationOptions changed);
-  [[nodiscard]] Shape prediction_shape(std::size_t rows) const override;
-  [[nodiscard]] double row_work() const override;
-  void predict(const View& x, void* y) const override;
-  /// "X" holds rows for each member.
-  [[nodiscard]] Array predict_each(const Inputs& arrays) const;
   [[nodiscard]] Array parameters() const;
   void set_parameters(const View& values);
   /// Every member's errors, end to end.
   [[nodiscard]] Array curves() const;
   /// A member that has stopped holds its last.
   [[nodiscard]] Array responses() const;
+
+  // answers.cpp
+  [[nodiscard]] Shape prediction_shape(std::size_t rows) const override;
+  [[nodiscard]] double row_work() const override;
+  void predict(const View& x, void* y) const override;
+  /// For these two, "X" may hold rows for each member.
+  [[nodiscard]] Array answers(Answer answer, const Inputs& arrays) const;
+  [[nodiscard]] Results hidden_activations(const Inputs& arrays) const;
 
   // files.cpp
   void persist(Archive& archive) override;
@@ -34,13 +41,16 @@ class PopulationImpl : public Impl {
   void train(const Inputs& data, const TrainingCall& request) override;
 
  private:
-  struct Member {
-    Mlp<T> net;
-    /// Its responses to the latest call's probes: a row before training, and one for each record
-    /// while it was still learning.
-    Buffer<T> responses;
-    bool diverged = false;  ///< In the latest call.
-  };
+  using Member = detail::Member<T>;
+
+  [[nodiscard]] bool classifies() const { return options_.classifier.has_value(); }
+  [[nodiscard]] Answer prediction() const {
+    return classifies() ? Answer::labels : Answer::outputs;
+  }
+  /// What is recorded for a probe.
+  [[nodiscard]] Answer response() const {
+    return classifies() ? Answer::probabilities : Answer::outputs;
+  }
 
   /// Makes room for so many members.
   void reserve(std::size_t size);
@@ -48,13 +58,27 @@ class PopulationImpl : public Impl {
   Member& add_member(const MemberOptions& options);
   /// The members' number of parameters, or 0 if they differ in that.
   [[nodiscard]] std::size_t parameters_each() const;
+  void persist_shared(Archive& archive);
   void persist_member(Archive& archive, Member& member);
   /// Adds so many members, each only once the file has borne out the one before.
   void load_members(Archive& archive, const MemberOptions& options, std::size_t count);
-  /// `x` holds one set of rows, or with `each` one for each member.
-  void predict_rows(const T* x, bool each, std::size_t rows, T* y) const;
-  [[nodiscard]] std::vector<TrainingSet<T>> read_sets(const Inputs& data, std::size_t size,
+  /// `leading`, and then the axis of one row's answer, if it has one.
+  [[nodiscard]] Shape shape_of(Answer answer, Shape leading) const;
+  [[nodiscard]] std::size_t rows_each(const Inputs& arrays) const;
+  /// Whether the answer comes from a member's scores, and not from its outputs.
+  [[nodiscard]] bool needs_scores(Answer answer) const;
+  /// Writes the answers that those `results` come to.
+  void give(Answer answer, const Mlp<T>& net, const T* results, std::size_t rows, T* y) const;
+  void answer_all(Answer answer, const View& x, T* y) const;
+  /// "y", or for classifiers the targets that stand for its labels.
+  View read_targets(const Inputs& data, Scratch& scratch);
+  [[nodiscard]] std::vector<TrainingSet<T>> read_sets(const Inputs& data, const View& y,
                                                       Scratch& scratch) const;
+  /// Gives each classifier a set of its own, if any has class weights. Returns their next state.
+  std::vector<ClassWeights> weigh_classes(std::vector<TrainingSet<T>>& sets, const Inputs& data,
+                                          Scratch& scratch) const;
+  /// Lets regressors and classifiers choose what is "auto", each by its own seed.
+  void choose_recipes(std::span<const Runner<T>> runners, const TrainingCall& request);
   /// Refuses a call whose members, errors and records are known not to fit in memory.
   void expect_room(const Examples<T>& examples, const TrainingCall& request, std::size_t probes,
                    std::size_t every) const;
@@ -67,6 +91,7 @@ class PopulationImpl : public Impl {
 
   PopulationOptions options_;
   std::vector<Member> members_;
+  Labels labels_;  ///< Of classifiers.
   std::size_t probes_ = 0;
   std::size_t record_every_ = 1;
 };

@@ -9,17 +9,6 @@
 namespace widrow::detail {
 namespace {
 
-/// A view without its first axis, which holds the members.
-View of_one_member(const View& view) {
-  Shape shape;
-  View::Strides strides{};
-  for (std::size_t axis = 1; axis < view.rank(); ++axis) {
-    shape.append(view.shape()[axis]);
-    strides.at(axis - 1) = view.strides().at(axis);
-  }
-  return {view.data(), view.dtype(), shape, strides};
-}
-
 /// `body(k)` for each of so many members. Large populations take long over the simplest pass.
 template <class Body>
 void for_members(std::size_t size, const Body& body) {
@@ -97,7 +86,7 @@ void train_round(std::span<Runner<T>> runners, std::size_t epochs, const Trainin
     if (runner.left == 0) return;
     work += runner.net->row_work() * static_cast<double>(rows) *
             static_cast<double>(std::min(epochs, runner.left));
-    if (!fits_a_lane(*runner.net, rows)) return loners.push_back(&runner);
+    if (!fits_a_lane(*runner.net, runner.set->examples)) return loners.push_back(&runner);
     const auto team = std::ranges::find_if(
         teams, [&](const auto& t) { return can_share_lanes(*t[0]->net, *runner.net); });
     (team != teams.end() ? *team : teams.emplace_back()).push_back(&runner);
@@ -120,54 +109,6 @@ void train_round(std::span<Runner<T>> runners, std::size_t epochs, const Trainin
 }  // namespace
 
 template <class T>
-std::vector<TrainingSet<T>> PopulationImpl<T>::read_sets(const Inputs& data, std::size_t size,
-                                                         Scratch& scratch) const {
-  const View& x = data.at("X");
-  const View& y = data.at("y");
-  const View& weights = data.find("sample_weight");
-  const bool own_x = x.rank() == 3;
-  const View one_x = own_x ? of_one_member(x) : x;
-  fitted ? expect_width(one_x, "X", inputs, kind) : expect_matrix(one_x, "X");
-  const std::size_t rows = one_x.rows();
-  const bool own_y = y.rank() == 3 || (own_x && y.shape() == Shape{size, rows});
-  if (own_y && (y.rows() != size || y.columns() != rows)) {
-    refuse("a y for each member must have shape (size, rows, outputs), with size ", size, " and ",
-           rows, " rows; got ", y.shape());
-  }
-  const View one_y = own_y ? of_one_member(y) : y;
-  expect_targets(one_y, "y", rows);
-  if (fitted && one_y.columns() != members_[0].net.outputs) {
-    refuse("y has ", one_y.columns(), " columns, but these networks have ", members_[0].net.outputs,
-           " outputs");
-  }
-  const bool own_weights = weights && weights.rank() == 2;
-  if (own_x) expect_shape(x, "X", {size, rows, one_x.columns()});
-  if (own_weights) expect_shape(weights, "sample_weight", {size, rows});
-  const Examples<T> first{values_as<T>(x, "X", scratch),
-                          values_as<T>(y, "y", scratch),
-                          nullptr,
-                          rows,
-                          one_x.columns(),
-                          one_y.columns(),
-                          one_y.rank() == 1};
-  const T* shared_weights = own_weights ? nullptr : sample_weights<T>(data, rows, scratch);
-  std::vector<TrainingSet<T>> sets;
-  const std::size_t count = own_x || own_y || own_weights ? size : 1;
-  sets.reserve(count);
-  for_members(count, [&](std::size_t k) {
-    Examples<T> own = first;
-    own.x += own_x ? k * rows * first.inputs : 0;
-    own.y += own_y ? k * rows * first.outputs : 0;
-    own.weights = own_weights ? sample_weights<T>(
-                                    {{"sample_weight", of_one_member(slice_rows(weights, k, 1))}},
-                                    rows, scratch)
-                              : shared_weights;
-    sets.emplace_back(own);
-  });
-  return sets;
-}
-
-template <class T>
 void PopulationImpl<T>::expect_room(const Examples<T>& examples, const TrainingCall& request,
                                     std::size_t probes, std::size_t every) const {
   constexpr double until_interrupted = 1e9;  // what such a budget of epochs is meant to say
@@ -175,7 +116,7 @@ void PopulationImpl<T>::expect_room(const Examples<T>& examples, const TrainingC
   double errors = 0;
   double records = 0;
   for_members(members_.size(), [&](std::size_t k) {
-    const Mlp<T>& net = members_[k].net;
+    const Mlp<T>& net = members_[k].net();
     if (!fitted)
       values +=
           static_cast<double>(Mlp<T>::storage(net.options, examples.inputs, examples.outputs));
@@ -198,6 +139,17 @@ void PopulationImpl<T>::expect_room(const Examples<T>& examples, const TrainingC
 }
 
 template <class T>
+void PopulationImpl<T>::choose_recipes(std::span<const Runner<T>> runners,
+                                       const TrainingCall& request) {
+  if (role_of(options_) == MLPRole::paper) return;
+  for (const Runner<T>& runner : runners) runner.set->size();
+  parallel_for(runners.size(), fitted ? 0 : parallel_from, [&](std::size_t k) {
+    TrainingSet<T> own = *runners[k].set;  // it keeps what it works out, so threads cannot share it
+    members_[k].adaptive().prepare(own, request, false);
+  });
+}
+
+template <class T>
 void PopulationImpl<T>::start_members(std::span<const Runner<T>> runners) {
   constexpr double drawing_work = 40;
   const Examples<T>& examples = runners[0].set->examples;
@@ -215,7 +167,7 @@ void PopulationImpl<T>::start_members(std::span<const Runner<T>> runners) {
 
 template <class T>
 void PopulationImpl<T>::record_responses(const T* probes, std::span<const Runner<T>> learners) {
-  const std::size_t frame = probes_ * members_[0].net.outputs;
+  const std::size_t frame = shape_of(response(), {probes_}).size();
   // The records of a run of unknown length grow in steps, each too small to be checked by itself.
   double growth = 0;
   for (std::size_t k = 0; k < learners.size(); ++k) {
@@ -230,8 +182,11 @@ void PopulationImpl<T>::record_responses(const T* probes, std::span<const Runner
                       if (!learners.empty() && learners[k].left == 0) continue;
                       Buffer<T>& responses = members_[k].responses;
                       responses.resize(responses.size() + frame);
-                      members_[k].net.predict_rows(probes, &responses[responses.size() - frame],
-                                                   probes_);
+                      const Mlp<T>& net = members_[k].net();
+                      T* y = &responses[responses.size() - frame];
+                      needs_scores(response()) ? net.score_rows(probes, y, probes_)
+                                               : net.predict_rows(probes, y, probes_);
+                      if (classifies()) give(response(), net, y, probes_, y);
                     }
                   });
 }
@@ -242,7 +197,7 @@ void PopulationImpl<T>::summarise() {
   report.stop = Stop::goal;
   double sum = 0;
   for (const Member& member : members_) {
-    const Report& own = member.net.report;
+    const Report& own = member.net().report;
     report.stop = std::max(report.stop, own.stop);
     report.epochs = std::max(report.epochs, own.epochs);
     sum += own.errors.empty() ? 0 : own.errors.back();
@@ -254,8 +209,8 @@ template <class T>
 void PopulationImpl<T>::conclude(bool aimed, FunctionRef<std::string(std::size_t)> advice) {
   summarise();
   const auto missed = [&](const Member& m) {
-    const MLPOptions& options = m.net.options;
-    return aimed && options.tol && options.max_epochs != 0 && m.net.report.stop == Stop::budget &&
+    const MLPOptions& options = m.net().options;
+    return aimed && options.tol && options.max_epochs != 0 && m.net().report.stop == Stop::budget &&
            !m.diverged;
   };
   if (const auto first = std::ranges::find_if(members_, missed); first != members_.end()) {
@@ -282,7 +237,8 @@ void PopulationImpl<T>::train(const Inputs& data, const TrainingCall& request) {
     for_members(size, [&](std::size_t /*k*/) { add_member(options); });
   }
   Scratch scratch;
-  std::vector<TrainingSet<T>> sets = read_sets(data, members_.size(), scratch);
+  std::vector<TrainingSet<T>> sets = read_sets(data, read_targets(data, scratch), scratch);
+  std::vector<ClassWeights> class_weights = weigh_classes(sets, data, scratch);
   const Examples<T>& examples = sets[0].examples;
   const View& probe_rows = data.find("probes");
   if (probe_rows) expect_width(probe_rows, "probes", examples.inputs, kind);
@@ -295,15 +251,18 @@ void PopulationImpl<T>::train(const Inputs& data, const TrainingCall& request) {
   std::vector<Runner<T>> runners;
   runners.reserve(members_.size());
   for_members(members_.size(), [&](std::size_t k) {
-    Mlp<T>& net = members_[k].net;
+    Mlp<T>& net = members_[k].net();
     runners.push_back({&net, &sets[k % sets.size()]});
     runners[k].set->expect_reachable(net.options.output, "y");
     expect_split(net.options, examples.rows);
   });
+  if (!fitted) choose_recipes(runners, request);
   expect_room(examples, request, probe_rows ? probe_rows.rows() : 0,
               static_cast<std::size_t>(every));
+  if (fitted) choose_recipes(runners, request);
   for_members(runners.size(), [&](std::size_t k) {
     Mlp<T>& net = *runners[k].net;
+    if (!class_weights.empty()) members_[k].class_weights = std::move(class_weights[k]);
     net.consult(*runners[k].set);
     runners[k].left = Epochs::begin(net.report, request, net.stopping(examples.rows));
   });
@@ -337,7 +296,7 @@ void PopulationImpl<T>::train(const Inputs& data, const TrainingCall& request) {
   }
   for (std::size_t k = 0; k < members_.size(); ++k) members_[k].diverged = runners[k].diverged;
   conclude(!request.epochs,
-           [&](std::size_t k) { return members_[k].net.advice(runners[k].set->examples); });
+           [&](std::size_t k) { return members_[k].net().advice(runners[k].set->examples); });
 }
 
 template void PopulationImpl<float>::train(const Inputs&, const TrainingCall&);

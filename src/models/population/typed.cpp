@@ -18,11 +18,18 @@ Variation Variation::from_json(std::string text) {
 
 Population::Population(const PopulationOptions& options) : Model(options, "Population") {}
 
-MLP Population::operator[](std::size_t index) const {
+Model Population::member(std::size_t index) const {
   const Results parts = invoke("member", {}, detail::MemberArguments{index});
-  MLP member(from_bytes(std::as_bytes(parts.at("file").values<std::uint8_t>())));
-  member.set_array("errors", parts.at("errors"));
-  return member;
+  Model copy = from_bytes(std::as_bytes(parts.at("file").values<std::uint8_t>()));
+  copy.set_array("errors", parts.at("errors"));
+  return copy;
+}
+
+std::vector<Array> Population::hidden_activations(const View& x) const {
+  std::vector<Array> layers;
+  for (auto& layer : call("hidden_activations", {{"X", x}}))
+    layers.push_back(std::move(layer.second));
+  return layers;
 }
 
 }  // namespace widrow
