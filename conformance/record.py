@@ -97,6 +97,10 @@ def multilayer():
         "evolve": {"hidden": [19], "solver": "evolve", "n_mutants": 5},
     }.items():
         yield supervised(f"mlp, {name}", "MLP", options, unit, *uses)
+    for name, period in (("few", 41), ("many", 3)):
+        lesion = [[int((i + 5 * j) % period == 0) for i in range(INPUTS)] for j in range(9)]
+        masked = {"hidden": [9], "removed": [lesion, None]}
+        yield supervised(f"mlp, {name} removed", "MLP", masked, unit, read("parameters"))
     yield supervised("mlp regressor", "MLPRegressor", {"hidden": [70]}, real, "jacobian")
     yield supervised("mlp classifier", "MLPClassifier", {"hidden": [70]}, labels, "predict_proba")
     yield supervised("mlp regressor, chosen", "MLPRegressor", {"max_epochs": 15}, real, solve=True)
@@ -147,8 +151,45 @@ def populations():
     for solver in ("sgd", "adam", "rprop", "lbfgs", "evolve"):
         options = {"network": {"hidden": [5], "solver": solver}, "size": 19}
         yield supervised(f"population, {solver}", "Population", options, unit, size=(11, 4))
+    lesion = [[[int((i + j) % 3 == 0) for i in range(4)] for j in range(5)], None]
+    masked = {"network": {"hidden": [5], "removed": lesion}, "size": 19}
+    yield supervised("population, masked", "Population", masked, unit, size=(11, 4))
+    voters = {"kind": "MLPClassifier", "network": {"hidden": [5]}, "size": 3}
+    uses = "predict_proba", "hidden_activations"
+    yield supervised("population, classifiers", "Population", voters, labels, *uses, size=(11, 4))
     sweep = {"network": {"hidden": [9]}, "vary": {"learning_rate": [0.125, 0.5] * 35}}
     yield supervised("population, threads", "Population", sweep, unit, size=(200, 9), large=True)
+
+
+def compressed(name, rows, columns, each, values, **more):
+    """Drawn indices are out of order, and some repeat."""
+    listed = {"indptr": list(range(0, rows * each + 1, each)), "shape": [rows, columns]}
+    return (
+        values(name, rows * each, **more),
+        drawn(f"{name}.indices", [rows * each], columns, 0, 1, dtype="int32", **more),
+        *(
+            {"name": f"{name}.{part}", "shape": [len(v)], "values": v, "dtype": "int32"}
+            for part, v in listed.items()
+        ),
+    )
+
+
+def sparse():
+    def learning(name, model, options, *y, columns=INPUTS, use="predict"):
+        X, fresh = (compressed("X", rows, columns, 5, real, seed=rows) for rows in (19, 7))
+        return case(f"sparse {name}", model, options, *training(*X, *y), call(use, *fresh))
+
+    classes, outcomes = labels("y", 19), compressed("y", 19, 83, 1, unit)
+    yield learning("perceptron", "PerceptronClassifier", {}, classes, use="decision_function")
+    centred = {"bias": True, "scale": True}
+    for rule in ("hebb", "widrow_hoff", "batch"):
+        yield learning(rule, "LinearAssociator", centred | {"rule": rule}, *outcomes)
+    salient = {"rule": "widrow_hoff", "salience": [k % 4 / 2 for k in range(INPUTS)]}
+    yield learning("salience", "LinearAssociator", salient, real("y", 19, OUTPUTS))
+    yield learning("pinv", "LinearAssociator", {"bias": True}, real("y", 19), columns=2200)
+    drifting = centred | {"hidden": [21], "momentum": 0.5, "weight_decay": 0.01}
+    yield learning("mlp", "MLP", drifting, *outcomes)
+    yield learning("adam", "MLPClassifier", {"hidden": [21]}, classes, use="predict_proba")
 
 
 def associators():
@@ -253,6 +294,7 @@ FAMILIES = {
     "perceptron": perceptrons,
     "population": populations,
     "rbf": radial,
+    "sparse": sparse,
 }
 
 

@@ -38,6 +38,11 @@ def version_3_models():
     yield "rbf_matern", wr.RBFNetwork(kernel="matern52"), (X[:, :2], Y)
     shapes = wr.Population(wr.MLP(**FEW), vary={"hidden": [(2,), (3, 2)]})
     yield "population_of_shapes", shapes, (X, Y)
+    voters = wr.Population(wr.MLPClassifier(hidden=(3,), class_weight="balanced", **FEW), size=2)
+    yield "population_of_classifiers", voters, (X[:11], LABELS[:11])
+    yield "mlp_masked", wr.MLP(hidden=(3,), removed=[BITS[:3] > 0, None], **FEW), (X, Y)
+    rat = wr.LinearAssociator("widrow_hoff", salience=[1, 0.5, 2, 1, 0], record_every=5000, **FEW)
+    yield "associator_recorded", rat, (X, Y)
 
 
 def first_models():

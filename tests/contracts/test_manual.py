@@ -13,7 +13,11 @@ from support import TESTS
 ROOT = TESTS.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-ARGUMENTS = {"faces.py": ["--generated"]}
+ARGUMENTS = {
+    "faces.py": ["--generated"],
+    "blocking.py": ["--picture=curves.png"],
+    "interference.py": ["--picture=curves.png"],
+}
 # The optional libraries, each with what shows that a script needs it.
 NEEDS = {
     "dimod": r"\bdimod\b",

@@ -43,6 +43,26 @@ TEST(models_are_values) {
   CHECK_FAILS(invalid_argument, View(either, {3, 2}));
 }
 
+TEST(compressed_rows) {
+  const Numbers values{1, 2, 1, 4};
+  const std::vector<std::int32_t> indices{39, 0, 39, 7};
+  const std::vector<std::size_t> starts{0, 3, 3, 4};
+  const View x = View::compressed(values, indices, starts, 40);
+  LinearAssociator model({.rule = AssociatorRule::hebb});
+  model.fit(x, Numbers{1, 5, 2});
+  Numbers y(3);
+  model.predict(x, std::span(y));
+  CHECK(near(model.predict(x), {8, 0, 32}) && y == model.predict(x).to_vector());
+  CHECK_FAILS(invalid_argument, View::compressed(values, indices, starts, 39));
+  CHECK_FAILS(invalid_argument, View::compressed(values, values, starts, 40));
+  CHECK_FAILS(invalid_argument, AutoAssociator().fit(x));
+
+  Population voters({.size = 2, .random_state = 1, .classifier = MLPClassifierOptions{}});
+  voters.partial_fit(x, Numbers{3, 7, 7});
+  CHECK(voters.predict_proba(x).size() == 12 && voters.hidden_activations(x).size() == 1);
+  CHECK(near(MLPClassifier(voters.member(1)).classes(), {3, 7}));
+}
+
 TEST(perceptrons) {
   const auto given = Perceptron::from_weights(View(Numbers{1, -2}, {1, 2}), Numbers{0.5});
   CHECK(near(given.decision_function(corners), {0.5, -1.5, 1.5, -0.5}));
