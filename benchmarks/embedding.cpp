@@ -14,33 +14,43 @@ namespace {
 constexpr int inputs = NET_INPUTS;
 constexpr int outputs = NET_OUTPUTS;
 
+/// Without the pragma GCC unrolls the inner loop, vectorises the outer, and takes ten times as
+/// long.
+template <int count, int n>
+void add_rows(const float* factors, const float (*rows)[n], float* __restrict sums) {
+  for (int r = 0; r < count; ++r) {
+#pragma omp simd
+    for (int i = 0; i < n; ++i) sums[i] += factors[r] * rows[r][i];
+  }
+}
+
 template <int in, int out>
 struct Layer {
   alignas(64) float weights[out][in];
+  alignas(64) float transposed[in][out];
   alignas(64) float bias[out];
   Eigen::Matrix<float, out, in> matrix;
   Eigen::Matrix<float, out, 1> vector;
 
   const float* read(const float* parameters) {
     for (int j = 0; j < out; ++j) {
-      for (int i = 0; i < in; ++i) matrix(j, i) = weights[j][i] = *parameters++;
+      for (int i = 0; i < in; ++i) matrix(j, i) = weights[j][i] = transposed[i][j] = *parameters++;
     }
     for (int j = 0; j < out; ++j) vector(j) = bias[j] = *parameters++;
     return parameters;
   }
+  /// As a textbook has it, or with the inner loop across the outputs, where it can be vectorised.
+  template <bool across>
   void forward(const float* x, float* y) const {
+    std::copy_n(bias, out, y);
+    if constexpr (across && out >= 8) return add_rows<in, out>(x, transposed, y);
     for (int j = 0; j < out; ++j) {
-      float sum = bias[j];
-      for (int i = 0; i < in; ++i) sum += weights[j][i] * x[i];
-      y[j] = sum;
+      for (int i = 0; i < in; ++i) y[j] += weights[j][i] * x[i];
     }
   }
   void backward(const float* above, float* below) const {
-    float sums[in] = {};
-    for (int j = 0; j < out; ++j) {
-      for (int i = 0; i < in; ++i) sums[i] += above[j] * weights[j][i];
-    }
-    std::copy_n(sums, in, below);
+    std::fill_n(below, in, 0.0F);
+    add_rows<out, in>(above, weights, below);
   }
 };
 
@@ -52,14 +62,14 @@ widrow_model* model = nullptr;
 float unit(float sum) { return RELU ? std::max(sum, 0.0F) : std::tanh(sum); }
 float slope(float h) { return RELU ? static_cast<float>(h > 0) : 1 - h * h; }
 
-template <bool with_jacobian>
+template <bool across, bool with_jacobian>
 void plain(const float* x, float* y, float* jacobian) {
   float a[HIDDEN], b[HIDDEN], above[HIDDEN], below[HIDDEN];
-  first.forward(x, a);
+  first.forward<across>(x, a);
   for (float& h : a) h = unit(h);
-  second.forward(a, b);
+  second.forward<across>(a, b);
   for (float& h : b) h = unit(h);
-  third.forward(b, y);
+  third.forward<across>(b, y);
   for (int k = 0; with_jacobian && k < outputs; ++k) {
     for (int j = 0; j < HIDDEN; ++j) above[j] = third.weights[k][j] * slope(b[j]);
     second.backward(above, below);
@@ -120,6 +130,8 @@ CONTESTANT(header_predict, header)
 CONTESTANT(header_jacobian, net_value_and_jacobian)
 CONTESTANT(library_predict, library)
 CONTESTANT(library_jacobian, library_both)
-CONTESTANT(plain_predict, plain<false>)
-CONTESTANT(plain_jacobian, plain<true>)
+CONTESTANT(plain_predict, (plain<false, false>))
+CONTESTANT(plain_jacobian, (plain<false, true>))
+CONTESTANT(tuned_predict, (plain<true, false>))
+CONTESTANT(tuned_jacobian, (plain<true, true>))
 CONTESTANT(eigen_predict, eigen)

@@ -36,7 +36,15 @@ def compiled(sizes: Sizes, unit: str) -> ctypes.CDLL:
     with tempfile.TemporaryDirectory() as folder:
         model.to_c(f"{folder}/net.h")
         model.save(f"{folder}/net")
-        flags = ["-std=gnu++17", "-O3", "-march=native", "-DNDEBUG", "-shared", "-fPIC"]
+        flags = [
+            "-std=gnu++17",
+            "-O3",
+            "-march=native",
+            "-fopenmp-simd",
+            "-DNDEBUG",
+            "-shared",
+            "-fPIC",
+        ]
         flags += [f"-DHIDDEN={sizes[1]}", f"-DRELU={unit == 'relu':d}"]
         flags += [f"-I{path}" for path in (folder, EIGEN, wr.get_include())]
         link = [f"-L{wr.get_library_dir()}", "-lwidrow", f"-Wl,-rpath,{wr.get_library_dir()}"]
@@ -68,7 +76,11 @@ def enter(name: str, ratio: float, ours: str, peers: dict[str, str], *setting: o
     target(title, ratio)(lambda s: race(s, ours, peers, *setting))
 
 
-PREDICTORS = {"Eigen": "eigen_predict", "plain loops": "plain_predict"}
+PREDICTORS = {
+    "Eigen": "eigen_predict",
+    "plain loops": "plain_predict",
+    "tuned loops": "tuned_predict",
+}
 for _sizes, _ratio in {(2, 8, 8, 1): 1, (3, 16, 16, 1): 1, (8, 64, 64, 4): 2}.items():
     for _wait, _how in {False: "", True: " in a feedback loop"}.items():
         enter(f"to_c predict{_how}", _ratio, "header_predict", PREDICTORS, _sizes, "tanh", _wait)
@@ -76,5 +88,5 @@ for _sizes, _ratio in {(2, 8, 8, 1): 1, (3, 16, 16, 1): 1, (8, 64, 64, 4): 2}.it
     for _unit, (_name, _ours) in itertools.product(
         ("tanh", "relu"), {"to_c": "header_jacobian", "library": "library_jacobian"}.items()
     ):
-        _peers = {"plain loops": "plain_jacobian"}
+        _peers = {"plain loops": "plain_jacobian", "tuned loops": "tuned_jacobian"}
         enter(f"{_name} value and Jacobian", 2, _ours, _peers, _sizes, _unit, False)

@@ -22,8 +22,9 @@ def room(c: Source, name: str, n: int, *, cleared: bool = False) -> str:
     return f"NET_ALIGNED float {name}[{c.padded(n)}]{' = {0}' * cleared};"
 
 
-def each_vector(unit: str, n: int | str, values: str, slopes: str) -> str:
-    return f"for (int j = 0; j < {n}; j += NET_LANES) net_{unit}({values} + j, {slopes} + j);"
+def activate(unit: str, n: int | str, values: str, slopes: str | None = None) -> str:
+    wanted = f"jacobian ? {slopes} + j : NULL" if slopes else "NULL"
+    return f"for (int j = 0; j < {n}; j += NET_LANES) net_{unit}({values} + j, {wanted});"
 
 
 def _scale(c: Source, scaling: Scaling) -> list[str]:
@@ -97,7 +98,7 @@ def _layers(c: Source, net: Description, layers: list[Layer]) -> list[str]:
         if number < len(layers):
             lines += [
                 room(c, f"slopes{number}", n),
-                each_vector(layer.unit, n, h, f"slopes{number}"),
+                activate(layer.unit, n, h, f"slopes{number}"),
             ]
         x = h
     lines += [f"for (int k = 0; k < NET_OUTPUTS; ++k) sums[k] = {x}[k];", "if (!jacobian) return;"]

@@ -29,7 +29,7 @@ _TO_DOUBLE = {
     r"\buint32_t\b": "uint64_t",
     r"(\b\d+\.\d+(?:e-?\d+)?)f\b": r"\1",
     r"\bsqrtf\b": "sqrt",
-    r"sqrt_ps\b": "sqrt_pd",
+    r"##_ps\b": "##_pd",
     r"sqrtq_f32\b": "sqrtq_f64",
 }
 

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 
 from .. import _core
 from . import c_bodies, c_probes
-from .c_bodies import each_vector, room
+from .c_bodies import activate, room
 from .c_source import Source, block, string_literal
 from .description import Description, Radial, describe
 from .rounding import expect_float32_suffices
@@ -72,7 +72,7 @@ def _outputs(c: Source, net: Description) -> list[str]:
     elif net.unit != "linear":
         lines += [
             room(c, "slopes", net.outputs),
-            each_vector(net.unit, "NET_OUTPUTS", "h", "slopes"),
+            activate(net.unit, "NET_OUTPUTS", "h", "slopes"),
         ]
         lines += ["net_chain(slopes, jacobian);"]
     if not net.y_scaling:
@@ -111,10 +111,9 @@ def _probabilities(c: Source, net: Description) -> list[str]:
     if net.answer == "label" and net.outputs == 1:
         return [
             room(c, "h", 2, cleared=True),
-            room(c, "slopes", 2),
             "net_decision_function(x, h + 1);",
             "h[0] = -h[1];",
-            each_vector("logistic", 2, "h", "slopes"),
+            activate("logistic", 2, "h"),
             "memcpy(p, h, 2 * sizeof *p);",
         ]
     if net.unit == "softmax" or net.answer == "multilabel":

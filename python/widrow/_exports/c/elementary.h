@@ -36,21 +36,14 @@ NET_INLINE net_vector net_log(net_vector x) {
   return n * 0.6931471805599453f + (f + s * (z * series - f));
 }
 
-#ifndef NET_BYTES
-#include <math.h>
-#define NET_SQRT sqrtf
-#elif defined(__aarch64__)
+#ifdef NET_X86
+#define NET_SQRT(x) NET_X86(sqrt, x)
+#elif defined(NET_BYTES)
 #include <arm_neon.h>
 #define NET_SQRT vsqrtq_f32
 #else
-#include <immintrin.h>
-#if NET_BYTES == 64
-#define NET_SQRT(x) _mm512_maskz_sqrt_ps(~0U >> (32 - NET_LANES), x)
-#elif NET_BYTES == 32
-#define NET_SQRT _mm256_sqrt_ps
-#else
-#define NET_SQRT _mm_sqrt_ps
-#endif
+#include <math.h>
+#define NET_SQRT sqrtf
 #endif
 
 /* tanh(x) / x as a ratio of quartics in x^2: the minimax fit up to 9, with an error of 2e-8. */

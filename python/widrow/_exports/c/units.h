@@ -1,7 +1,8 @@
-/* A unit turns a vector of sums at `h` into activations, and gives their derivatives. */
+/* A unit turns a vector of sums at `h` into activations, and gives their derivatives unless
+ * `slopes` is NULL. */
 NET_INLINE void net_give(float* h, net_vector value, float* slopes, net_vector slope) {
   net_store(h, value);
-  net_store(slopes, slope);
+  if (slopes) net_store(slopes, slope);
 }
 
 NET_INLINE void net_linear(float* h, float* slopes) {

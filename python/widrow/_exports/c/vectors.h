@@ -3,19 +3,31 @@
 #if (defined(__clang__) || (defined(__GNUC__) && __GNUC__ >= 8)) && !defined(NET_SCALAR)
 #if defined(__AVX512F__) && NET_PADDING >= 64
 #define NET_BYTES 64
+#define NET_X86(f, ...) _mm512_maskz_##f##_ps(0xFFFFU >> (16 - NET_LANES), __VA_ARGS__)
 #elif defined(__AVX2__) && NET_PADDING >= 32
 #define NET_BYTES 32
-#elif defined(__SSE2__) || (defined(__aarch64__) && defined(__ARM_NEON))
+#define NET_X86(f, ...) _mm256_##f##_ps(__VA_ARGS__)
+#elif defined(__SSE2__)
+#define NET_BYTES 16
+#define NET_X86(f, ...) _mm_##f##_ps(__VA_ARGS__)
+#elif defined(__aarch64__) && defined(__ARM_NEON)
 #define NET_BYTES 16
 #endif
-#ifndef __OPTIMIZE_SIZE__
+#if defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__)
 #define NET_INLINE static inline __attribute__((always_inline))
+#ifdef __clang__
+#define NET_UNROLL _Pragma("unroll")
+#else
 #define NET_UNROLL _Pragma("GCC unroll 16")
+#endif
 #endif
 #endif
 #ifndef NET_INLINE
 #define NET_INLINE static inline
 #define NET_UNROLL
+#endif
+#ifdef NET_X86
+#include <immintrin.h>
 #endif
 #ifdef NET_BYTES
 typedef float net_vector __attribute__((vector_size(NET_BYTES)));
@@ -62,11 +74,19 @@ NET_INLINE net_vector net_abs(net_vector x) {
 
 /* A NaN stays one. */
 NET_INLINE net_vector net_at_most(net_vector x, float limit) {
+#ifdef NET_X86
+  return NET_X86(min, net_all(limit), x);
+#else
   return NET_IF(x > limit, net_all(limit), x);
+#endif
 }
 
 NET_INLINE net_vector net_at_least(net_vector x, float limit) {
+#ifdef NET_X86
+  return NET_X86(max, net_all(limit), x);
+#else
   return NET_IF(x < limit, net_all(limit), x);
+#endif
 }
 
 /* The sum of the lanes. */
