@@ -2,7 +2,7 @@
 ! Newton's method, on the network's value and Jacobian. It links no widrow:
 !
 !   python export_force.py && cc -O2 -DFORCE_API= -c force.c && gfortran pendulum.f90 force.o
-program pendulum
+module forces
   use, intrinsic :: iso_c_binding, only: c_double, c_int
   implicit none
   interface
@@ -15,6 +15,21 @@ program pendulum
       import
     end function
   end interface
+
+contains
+
+  pure subroutine physics(x, y, jacobian) bind(c)
+    real(c_double), intent(in) :: x(2)
+    real(c_double), intent(out) :: y, jacobian(2)
+    y = -9.81_c_double*sin(x(1)) - 0.3_c_double*x(2)
+    jacobian = [-9.81_c_double*cos(x(1)), -0.3_c_double]
+  end subroutine
+
+end module
+
+program pendulum
+  use forces
+  implicit none
   real(c_double), parameter :: dt = 0.01_c_double
   real(c_double) :: learned(2) = [2, 0], exact(2) = [2, 0]
   integer :: step
@@ -42,12 +57,5 @@ contains
     end do
     advanced = [state(1) + dt*rate, 2*rate - state(2)]
   end function
-
-  pure subroutine physics(x, y, jacobian) bind(c)
-    real(c_double), intent(in) :: x(2)
-    real(c_double), intent(out) :: y, jacobian(2)
-    y = -9.81_c_double*sin(x(1)) - 0.3_c_double*x(2)
-    jacobian = [-9.81_c_double*cos(x(1)), -0.3_c_double]
-  end subroutine
 
 end program

@@ -112,38 +112,93 @@ WIDROW_FLAT bool answer(const Topology& net, const T* parameters, const Columns<
   return last->outputs == 1 ? give_output(*h, y_map, y) : give_outputs(h, last->outputs, y_map, y);
 }
 
+/// A few columns of a matrix from column j, with a lane for each of the rows `row(r)`.
+template <class T>
+struct Transposed {
+#ifdef WIDROW_PATH_AVX2
+  // Loads fill the halves of a vector from two rows, which spares the shuffles between halves.
+  static constexpr size_t width = lanes<T> / 2;
+  /// The blocks of rows whose sums and columns fit the registers together.
+  static constexpr size_t most_blocks = 2;
+  Vec<T> columns[width];
+
+  template <class Row>
+  WIDROW_INLINE void read(const Row& row, size_t j) {
+    if constexpr (sizeof(T) == 4) {
+      const auto pair = [&](size_t r) { return _mm256_loadu2_m128(row(r + 4) + j, row(r) + j); };
+      const __m256 a = pair(0), b = pair(1), c = pair(2), d = pair(3);
+      const __m256 ab_low = _mm256_unpacklo_ps(a, b), ab_high = _mm256_unpackhi_ps(a, b);
+      const __m256 cd_low = _mm256_unpacklo_ps(c, d), cd_high = _mm256_unpackhi_ps(c, d);
+      columns[0] = _mm256_shuffle_ps(ab_low, cd_low, 0x44);
+      columns[1] = _mm256_shuffle_ps(ab_low, cd_low, 0xEE);
+      columns[2] = _mm256_shuffle_ps(ab_high, cd_high, 0x44);
+      columns[3] = _mm256_shuffle_ps(ab_high, cd_high, 0xEE);
+    } else {
+      const auto pair = [&](size_t r) { return _mm256_loadu2_m128d(row(r + 2) + j, row(r) + j); };
+      const __m256d a = pair(0), b = pair(1);
+      columns[0] = _mm256_unpacklo_pd(a, b);
+      columns[1] = _mm256_unpackhi_pd(a, b);
+    }
+  }
+#else
+  static constexpr size_t width = lanes<T>;
+  static constexpr size_t most_blocks = 1;
+  Vec<T> columns[width];
+
+  template <class Row>
+  WIDROW_INLINE void read(const Row& row, size_t j) {
+    WIDROW_UNROLL
+    for (size_t r = 0; r < width; ++r) columns[r] = load(row(r) + j);
+    xsimd::transpose(columns, columns + width);
+  }
+#endif
+};
+
+/// `back_across` for `blocks` vectors of inputs, whose weights are at `row(0)`, `row(1)`, ...
+template <size_t count, size_t blocks, class T, class Row>
+WIDROW_INLINE void back_to_blocks(const Layer& layer, const Row& row, const T* signals, T* below) {
+  constexpr size_t width = Transposed<T>::width;
+  const auto each_sum = [](const auto& body) {
+    WIDROW_UNROLL
+    for (size_t at = 0; at < count * blocks; ++at) body(at / blocks, at % blocks);
+  };
+  const size_t pitch = layer.pitch;
+  Vec<T> sums[count][blocks];
+  each_sum([&](size_t k, size_t b) { sums[k][b] = Vec<T>(0); });
+  const auto add_columns = [&](size_t j, size_t n) {
+    Transposed<T> weights[blocks];
+    WIDROW_UNROLL
+    for (size_t b = 0; b < blocks; ++b)
+      weights[b].read([&](size_t r) { return row(b * lanes<T> + r); }, j);
+    WIDROW_UNROLL
+    for (size_t c = 0; c < width; ++c) {
+      if (c == n) break;
+      each_sum([&](size_t k, size_t b) {
+        sums[k][b] = fused(Vec<T>(signals[k * pitch + j + c]), weights[b].columns[c], sums[k][b]);
+      });
+    }
+  };
+  size_t j = 0;
+  for (; j + width <= layer.outputs; j += width) add_columns(j, width);
+  if (j < layer.outputs) add_columns(j, layer.outputs - j);
+  each_sum(
+      [&](size_t k, size_t b) { store(below + k * layer.input_pitch + b * lanes<T>, sums[k][b]); });
+}
+
 /// Takes `count` rows of signals back through weights that have a row for each input. Each sum
-/// runs along such a row in order, as a Product's does, so squares of weights are transposed.
+/// runs along such a row in order, as a Product's does, so the weights are transposed on the way.
 template <size_t count, class T>
 WIDROW_FLAT void back_across(const Layer& layer, const T* w, const T* signals, T* below) {
-  constexpr size_t side = lanes<T>;
-  const size_t n = layer.outputs;
-  const size_t pitch = layer.pitch;
-  for (size_t i = 0; i < layer.inputs; i += side) {
-    const T* rows[side];
-    WIDROW_UNROLL
-    for (size_t r = 0; r < side; ++r) rows[r] = w + lesser(i + r, layer.inputs - 1) * layer.stride;
-    Vec<T> sums[count];
-    WIDROW_UNROLL
-    for (size_t k = 0; k < count; ++k) sums[k] = Vec<T>(0);
-    const auto add_square = [&](size_t j, size_t columns) {
-      Vec<T> square[side];
-      WIDROW_UNROLL
-      for (size_t r = 0; r < side; ++r) square[r] = load(rows[r] + j);
-      xsimd::transpose(square, square + side);
-      WIDROW_UNROLL
-      for (size_t c = 0; c < side; ++c) {
-        if (c == columns) break;
-        WIDROW_UNROLL
-        for (size_t k = 0; k < count; ++k)
-          sums[k] = fused(Vec<T>(signals[k * pitch + j + c]), square[c], sums[k]);
-      }
-    };
-    size_t j = 0;
-    for (; j + side <= n; j += side) add_square(j, side);
-    if (j < n) add_square(j, n - j);
-    WIDROW_UNROLL
-    for (size_t k = 0; k < count; ++k) store(below + k * layer.input_pitch + i, sums[k]);
+  constexpr size_t blocks = Transposed<T>::most_blocks;
+  const size_t stride = layer.stride;
+  size_t i = 0;
+  for (; blocks > 1 && i + blocks * lanes<T> <= layer.inputs; i += blocks * lanes<T>) {
+    const auto row = [=](size_t r) { return w + (i + r) * stride; };
+    back_to_blocks<count, blocks>(layer, row, signals, below + i);
+  }
+  for (const size_t last = layer.inputs - 1; i <= last; i += lanes<T>) {
+    const auto row = [=](size_t r) { return w + lesser(i + r, last) * stride; };
+    back_to_blocks<count, 1>(layer, row, signals, below + i);
   }
 }
 
