@@ -153,6 +153,11 @@ def test_anything_else_is_refused_by_name(body, reason):
         wr.from_onnx(graph(body))
 
 
+@pytest.mark.parametrize("shape", ["N, F", "", "2", "7, 2", "N, 1, 2"])
+def test_the_shape_of_the_input_may_be_fixed_or_open(shape):
+    assert wr.from_onnx(graph("y = MatMul(x, column)", shape)).predict([[3, 4]]) == 11
+
+
 def test_a_layer_along_a_sequence_is_refused():
     with pytest.raises(ValueError, match=r"MatMul.*10 values"):
         wr.from_onnx(graph("y = MatMul(x, w)", "N, 5, 2"))

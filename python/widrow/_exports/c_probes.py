@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -18,13 +17,14 @@ _RECORDED = 8
 _SLACK = 32
 
 
-def _jacobian(model: Any, net: Description, X: Array) -> Array:
-    """A model without that method is linear within its limits."""
+def _slopes(model: Any, net: Description, X: Array, direction: Array) -> Array:
+    """The Jacobian times `direction`. A model without that method is linear within its limits."""
     if isinstance(net.body, Radial) or hasattr(model, "jacobian"):
-        return np.asarray(model.jacobian(X), float).reshape(len(X), net.outputs, net.inputs)
-    product = functools.reduce(np.matmul, [layer.weights for layer in reversed(net.body)])
-    product = product * (net.scaling.factor if net.scaling else 1)
-    return np.broadcast_to(product, (len(X), *product.shape))
+        return np.vstack([model.jacobian(row[None]).astype(float) @ direction for row in X])
+    slope = direction * (net.scaling.factor if net.scaling else 1)
+    for layer in net.body:
+        slope = layer.weights @ slope
+    return np.tile(slope, (len(X), 1))
 
 
 def record(c: Source, model: Any, net: Description) -> None:
@@ -39,7 +39,7 @@ def record(c: Source, model: Any, net: Description) -> None:
 
     def answers(rows: Array) -> Array:
         values = scores(model, rows).reshape(len(rows), -1)
-        return np.hstack([values, _jacobian(model, net, rows) @ direction], dtype=float)
+        return np.hstack([values, _slopes(model, net, rows, direction)], dtype=float)
 
     expected, eps = answers(X), np.finfo(coarser).eps
     inside = arithmetic_noise(answers, X, model.dtype_) * (eps / np.finfo(model.dtype_).eps)

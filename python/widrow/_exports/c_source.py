@@ -10,7 +10,7 @@ import functools
 import math
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib import resources
 from typing import Any
 
@@ -59,7 +59,8 @@ class Source:
         self.dtype, self._numbers = dtype, 0
         self._padding = next((n for n in (16, 32) if n >= widest * dtype.itemsize), 64)
         self.lanes = self._padding // dtype.itemsize
-        self._tables: dict[str, str] = {}
+        # Each makes its text only at the end, so that too large a model is refused at once.
+        self._tables: dict[str, Callable[[], str]] = {}
         # Names in c/ that stand for one of several routines.
         self.choices = {"net_own_tanh": f"net_{'short' if dtype == np.float32 else 'long'}_tanh"}
 
@@ -73,15 +74,16 @@ class Source:
             return list(map(str, values.tolist()))
         if self.dtype == np.float64:
             return list(map(repr, values.astype(float).tolist()))
-        expect_in_range(values)
         return [f"{digits}f" for digits in values.astype(np.float32).astype(str).tolist()]
 
     def define(self, name: str, value: float) -> None:
-        self._tables[name] = f"#define {name} {self._constant(value)}"
+        self._tables[name] = lambda: f"#define {name} {self._constant(value)}"
 
     def table(self, name: str, values: Array, about: str = "", *, pad: bool = False) -> str:
         """Adds an array of one or more rows, unless it is there already, and returns `name`."""
         if name not in self._tables:
+            if self.dtype == np.float32:
+                expect_in_range(values)
             self._numbers += values.size
             if self._numbers > MOST_NUMBERS:
                 raise ValueError(
@@ -91,14 +93,16 @@ class Source:
             rows = values.reshape(-1, values.shape[-1])
             if pad:
                 rows = np.pad(rows, [(0, 0), (0, self.padded(rows.shape[1]) - rows.shape[1])])
-            self._tables[name] = f"/* {about} */\n" * bool(about) + self._array(name, rows, pad)
+            remark = f"/* {about} */\n" if about else ""
+            self._tables[name] = lambda: remark + self._array(name, rows, pad)
         return name
 
     def text(self, name: str, functions: list[str]) -> str:
         """The functions, with all that they need before them and the self-test after."""
         functions = [*functions, _routines()["net_self_test"]]
         vectors = f"#define NET_PADDING {self._padding} /* bytes */\n\n" + _routines()["NET_BYTES"]
-        parts = [vectors, *self._tables.values(), *self._needed("".join(functions)), *functions]
+        tables = [write() for write in self._tables.values()]
+        parts = [vectors, *tables, *self._needed("".join(functions)), *functions]
         return _joined(self.named(part, name) for part in parts)
 
     def named(self, text: str, name: str) -> str:

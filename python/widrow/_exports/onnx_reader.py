@@ -105,6 +105,14 @@ def _forms() -> list[tuple[str, _Nodes, list[str], str]]:
     return forms
 
 
+def _first_layers_inputs(graph: GraphProto, constants: dict[str, Array]) -> int:
+    for node in graph.node:
+        if node.op_type in ("Gemm", "MatMul") and node.input[1:] and node.input[1] in constants:
+            transposed = any(a.name == "transB" and a.i for a in node.attribute)
+            return int(np.atleast_1d(constants[node.input[1]]).shape[-1 if transposed else 0])
+    return 1
+
+
 def _input(graph: GraphProto, constants: dict[str, Array]) -> tuple[str, Signal]:
     inputs = [value for value in graph.input if value.name not in constants]
     if len(inputs) != 1:
@@ -113,8 +121,12 @@ def _input(graph: GraphProto, constants: dict[str, Array]) -> tuple[str, Signal]
             f"an MLP has one input, and this ONNX graph has {len(inputs)}: {names}. If some of "
             "them are constants, the exporter has left their values out"
         )
-    # An axis of open length counts rows, and one row tells all.
-    shape = tuple(axis.dim_value or 1 for axis in inputs[0].type.tensor_type.shape.dim)
+    *leading, last = [axis.dim_value for axis in inputs[0].type.tensor_type.shape.dim] or [0, 0]
+    # Any other axis of open length counts rows, and one row tells all.
+    shape = (
+        *(max(n, 1) for n in leading),
+        last if last > 0 else _first_layers_inputs(graph, constants),
+    )
     width = math.prod(shape[1:] if len(shape) > 1 else shape)
     return inputs[0].name, Signal.plain(Input(), width, shape)
 
