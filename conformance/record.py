@@ -123,6 +123,14 @@ def radial():
     yield supervised("rbf, automatic", "RBFNetwork", {}, real, "predict_std", size=size, **own)
     uses = ["decision_function"]
     yield supervised("rbf classifier", "RBFClassifier", {}, labels, *uses, size=size, **own)
+    # A spline with a given ridge needs no search. These rows are just too many for one system.
+    spline, uses = {"kernel": "linear", "ridge": 0.01}, ["jacobian", "predict_std"]
+    data, new = (real("X", 12_301, 2), real("y", 12_301)), real("X", 5, 2, seed=7)
+    calls = [call(use, new) for use in ("predict", *uses)]
+    yield case("rbf, patches", "RBFNetwork", spline, call("fit", *data), *calls, large=True)
+    pairs = [(real("X", 1, 2, seed=k), real("y", 1, seed=k)) for k in range(9, 14)]
+    rows = [call("partial_fit", *pair, epochs=1) for pair in pairs]
+    yield case("rbf, single rows", "RBFNetwork", {}, *rows, call("predict", real("X", 19, 2)))
     online = {"solver": "widrow_hoff", "centers": 19, "sigma": "local"}
     yield supervised("rbf, widrow_hoff", "RBFNetwork", online, real, read("centers"), size=size)
 

@@ -36,6 +36,9 @@ def version_3_models():
     yield "perceptron_balanced", balanced, (X[:11], LABELS[:11])
     yield "associator_scaled", wr.LinearAssociator(rule="widrow_hoff", scale=True, **FEW), (X, Y)
     yield "rbf_matern", wr.RBFNetwork(kernel="matern52"), (X[:, :2], Y)
+    line = np.c_[:4100].astype("f4")
+    yield "rbf_patches", wr.RBFNetwork(), (line, (line[:, 0] % 64 - 32) ** 2)
+    yield "rbf_row_by_row", wr.RBFNetwork(), (line[:71], np.sqrt(line[:71, 0]))
     shapes = wr.Population(wr.MLP(**FEW), vary={"hidden": [(2,), (3, 2)]})
     yield "population_of_shapes", shapes, (X, Y)
     voters = wr.Population(wr.MLPClassifier(hidden=(3,), class_weight="balanced", **FEW), size=2)
@@ -125,13 +128,21 @@ def behaviour(model, data):
     return found
 
 
+def trained(name, model, data):
+    if not name.endswith("row_by_row"):
+        return model.fit(*data) if data else model
+    for x, y in zip(*data, strict=True):
+        model.partial_fit(x[None], y[None])
+    return model
+
+
 def main():
     for name, model, data in models():
         if fixture(name):
             continue
         if data and "random_state" in model.get_params(deep=False):
             model.set_params(random_state=1994)
-        saved = (model.fit(*data) if data else model)._fitted().to_bytes()
+        saved = trained(name, model, data)._fitted().to_bytes()
         folder = FOLDER / header_of(saved)["__metadata__"]["format_version"]
         folder.mkdir(exist_ok=True)
         (folder / f"{name}.safetensors").write_bytes(saved)

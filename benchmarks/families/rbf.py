@@ -86,16 +86,28 @@ def friedman(X: np.ndarray) -> Any:
     return 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e
 
 
-@target("surrogate, 300 points in 10-D", 10)
-def surrogate(s: Setting) -> Race:
+def gaussian_process(inputs: int, noise: float = 0.1) -> Any:
+    """scikit-learn's, with a scale for each input. It starts from scales of 1, and this `noise`."""
     from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
-    X, new = s.rng.random((300, 10)), s.rng.random((1000, 10))
-    y, net = friedman(X), wr.RBFNetwork()
-    signal = kernels.ConstantKernel(1, (1e-2, 1e6)) * kernels.RBF(np.ones(10), (1e-2, 1e4))
-    process = GaussianProcessRegressor(
-        signal + kernels.WhiteKernel(1e-6, (1e-10, 1)), normalize_y=True
+    signal = kernels.ConstantKernel(1, (1e-2, 1e6)) * kernels.RBF(np.ones(inputs), (1e-2, 1e4))
+    return GaussianProcessRegressor(
+        signal + kernels.WhiteKernel(noise, (1e-10, 1)), normalize_y=True
     )
+
+
+@target("surrogate, 300 points in 10-D", 10)
+def surrogate(s: Setting) -> Race:
+    X, new = s.rng.random((300, 10)), s.rng.random((1000, 10))
+    y, net, process = friedman(X), wr.RBFNetwork(), gaussian_process(10, noise=1e-6)
+    peers = {"sklearn Gaussian process": lambda: process.fit(X, y)}
+    return Race(lambda: net.fit(X, y), peers, no_worse(new, friedman(new)), "float64")
+
+
+@target("table, 1000 noisy rows in 8-D", 10)
+def table(s: Setting) -> Race:
+    X, new = s.rng.random((2, 1000, 8))
+    y, net, process = friedman(X) + s.rng.normal(size=1000), wr.RBFNetwork(), gaussian_process(8)
     peers = {"sklearn Gaussian process": lambda: process.fit(X, y)}
     return Race(lambda: net.fit(X, y), peers, no_worse(new, friedman(new)), "float64")
 

@@ -61,7 +61,7 @@ struct RBFOptions {
   std::variant<Auto, std::vector<double>> length_scale = Auto::automatic;
   /// Bounds the automatic and the greedy centres.
   std::optional<std::size_t> max_centers{};
-  /// How `fit` finds the output weights. On a fitted model, `partial_fit` is always Widrow-Hoff.
+  /// How `fit` finds the output weights. On a fitted model, see `partial_fit`.
   RBFSolver solver = RBFSolver::solve;
   LearningRate learning_rate = Auto::automatic;
   std::size_t max_epochs = 100;
@@ -84,7 +84,8 @@ class WIDROW_API RBFModel : public Model {
     Model::fit({{"X", x}, {"y", y}, {"sample_weight", sample_weight}}, hooks);
   }
   /// Widrow-Hoff learning of the weights. A network that chose its kernel and its centres is
-  /// solved afresh instead if it has patches, or if most of a batch lies beyond its centres.
+  /// solved afresh instead if it has patches, if it began with a single row, or if most of the rows
+  /// lie beyond its centres. Single rows then wait until there is one for every 32 centres.
   void partial_fit(const View& x, const View& y, std::optional<std::size_t> epochs = 1,
                    const Hooks& hooks = {}) {
     Model::partial_fit({{"X", x}, {"y", y}}, epochs, hooks);

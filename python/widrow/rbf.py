@@ -168,7 +168,8 @@ class RBFNetwork(_RBF, Regressor, kind="RBFNetwork"):
     solver : {"solve", "widrow_hoff"}
         How the first fit finds the output weights. Afterwards ``partial_fit`` moves them by the
         Widrow-Hoff rule, and leaves the rest as it is. A network that has patches, or that chose
-        its kernel and is given a batch beyond its centres, is solved afresh instead.
+        its kernel and began with one row or is given rows beyond its centres, is solved afresh
+        instead. Single rows then wait until there is one for every 32 centres.
     learning_rate, max_epochs, patience, shuffle, callback, verbose
         For Widrow-Hoff learning.
     tol : float, optional

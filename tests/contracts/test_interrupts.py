@@ -91,6 +91,10 @@ def machine():
     return wr.BoltzmannMachine.from_ising(None, COUPLINGS)
 
 
+def patches():
+    return wr.RBFNetwork(kernel="linear", ridge=0.1).fit(wide(12_300, 3), wide(12_300))
+
+
 # Each gives a call that would take from minutes to days.
 LONG_CALLS = {
     "recall": lambda: (wr.Hopfield().fit(X).recall, X, {"temperature": 9, "max_sweeps": ENDLESS}),
@@ -131,6 +135,8 @@ LONG_CALLS = {
         many([1.0]),
         {},
     ),
+    "RBF patches": lambda: (patches().partial_fit, wide(10**5, 3), {"y": wide(10**5)}),
+    "RBF error bars": lambda: (patches().predict, wide(10**6, 3), {"return_std": True}),
     "RBF predict": lambda: (
         wr.RBFNetwork.from_weights(wide(1, 10**5), wide(10**5, 1), sigma=1).predict,
         many([1.0]),

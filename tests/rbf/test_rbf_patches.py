@@ -109,3 +109,11 @@ def test_a_classifier_on_a_lattice():
     X = grid(90)
     model = wr.RBFClassifier().fit(X, np.digitize(ripples(X), [0.3, 0.8]))
     assert model.score(grid(37), np.digitize(ripples(grid(37)), [0.3, 0.8])) > 0.98
+
+
+def test_many_inputs_get_patches_too(rng):
+    X = rng.random((9000, 70), "f4")
+    y = np.sin(6 * X[:, 0]) * X[:, 1] + rng.normal(scale=0.1, size=9000)
+    net = wr.RBFNetwork(kernel="matern32").fit(X[:8500], y[:8500])
+    assert len(net.patch_cells_) > 1
+    assert rms(net.predict(X[8500:]) - np.sin(6 * X[8500:, 0]) * X[8500:, 1]) < 0.015

@@ -1,12 +1,14 @@
 """The default network as a Gaussian process: what it chooses, and its error bars."""
 
+import pickle
+
 import numpy as np
 import pytest
 import widrow as wr
 from numpy.testing import assert_allclose
 
 from reference.rbf import activations, franke, grid, rebuilt, rms
-from support import assert_same_bits, assert_same_on_every_path
+from support import PRECISIONS, assert_same_bits, assert_same_on_every_path
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -34,6 +36,34 @@ def test_idle_inputs_do_not_stand_in_for_noise():
     assert rms(net.predict(X[600:]) - truth[600:]) < 0.07
 
 
+DETAIL = {
+    "along one input": lambda X: np.sin(25 * X[:, 0]) + 3 * X[:, 1] + 2 * X[:, 2],
+    "along two": lambda X: np.sin(9 * X[:, 3]) * np.cos(7 * X[:, 1]),
+}
+
+
+@pytest.mark.parametrize("case", DETAIL)
+def test_fine_detail_is_found_among_idle_inputs(case):
+    for rng in map(np.random.default_rng, range(5)):
+        X, new, f = rng.random((400, 12)), rng.random((500, 12)), DETAIL[case]
+        net = wr.RBFNetwork().fit(X, f(X) + rng.normal(scale=0.05, size=400))
+        assert rms(net.predict(new) - f(new)) < 0.06
+
+
+@pytest.mark.parametrize("shape", [(2,) * 6, (2,) * 8, (3,) * 4, (15, 15)])
+def test_neighbours_that_always_differ_are_not_noise(shape):
+    X = np.indices(shape).reshape(len(shape), -1).T
+    parity = X.sum(axis=1) % 2
+    assert_allclose(wr.RBFClassifier().fit(X, parity).decision_function(X), 2 * parity - 1)
+    assert_allclose(wr.RBFNetwork().fit(X, parity).predict(X), parity, atol=1e-9)
+    assert wr.RBFClassifier().fit(X, X.sum(axis=1) % 3).score(X, X.sum(axis=1) % 3) == 1
+
+
+def test_labels_of_pure_noise_leave_new_rows_to_the_majority(rng):
+    X, labels = rng.random((1300, 4)), rng.random(300) < 0.25
+    assert wr.RBFClassifier().fit(X[:300], labels).predict(X[300:]).mean() < 0.03
+
+
 def test_what_is_given_is_obeyed(rng):
     X = rng.random((80, 2))
     net = wr.RBFNetwork(kernel="matern32", length_scale=[2, 3], ridge=0.01).fit(X, franke(X))
@@ -42,13 +72,28 @@ def test_what_is_given_is_obeyed(rng):
     assert wr.RBFNetwork(degree=None).fit(X, franke(X)).tail_.size == 0
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_between_survey_lines_it_is_as_good_as_a_spline(seed):
+def survey(seed):
+    """Exact heights along six lines, and at places between them."""
     rng = np.random.default_rng(seed)
     waves = rng.normal(size=(2, 100)) * 10 ** rng.uniform(0.2, 1.8, 100)
     heights, phases = np.linalg.norm(waves, axis=0) ** -1.3, rng.uniform(0, 7, 100)
     X, new = np.mgrid[0:1:80j, 0:1:6j].reshape(2, -1).T, rng.random((500, 2))
     y, truth = (np.cos(rows @ waves + phases) @ heights for rows in (X, new))
+    return X, y, new, truth
+
+
+def test_the_band_holds_between_survey_lines():
+    covered = []
+    for X, y, new, truth in map(survey, range(8)):
+        mean, std = wr.RBFNetwork().fit(X, y).predict(new, return_std=True)
+        covered.append(np.mean(abs(mean - truth) < 1.96 * std))
+    assert 0.9 < np.mean(covered) < 0.99
+    assert min(covered) > 0.75
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_between_survey_lines_it_is_as_good_as_a_spline(seed):
+    X, y, new, truth = survey(seed)
     spline = wr.RBFNetwork(kernel="thin_plate", ridge=0).fit(X, y)
     assert rms(wr.RBFNetwork().fit(X, y).predict(new) - truth) < 1.3 * rms(
         spline.predict(new) - truth
@@ -99,6 +144,37 @@ def test_a_sorted_stream_is_learned(rng):
     for batch in np.split(X, 8):
         net.partial_fit(batch, np.sin(6 * batch[:, 0]) + rng.normal(scale=0.05, size=50))
     assert rms(net.predict(X) - np.sin(6 * X[:, 0])) < 0.02
+
+
+@pytest.mark.parametrize("dtype", PRECISIONS)
+@pytest.mark.parametrize("order", [np.sort, np.array])
+def test_a_stream_of_single_rows_is_learned(rng, order, dtype):
+    x = order(rng.random(200)).astype(dtype)
+    y, net = np.sin(6 * x) + rng.normal(scale=0.05, size=200), wr.RBFNetwork()
+    for i in range(200):
+        net.partial_fit(x[i : i + 1, None], y[i : i + 1])
+    assert len(net.centers_) > 200 * 31 / 32
+    assert rms(net.predict(x[:, None]) - np.sin(6 * x)) < 0.025
+
+
+def test_rows_that_wait_are_saved_and_all_become_centres(rng):
+    X = np.sort(rng.random((204, 1)), axis=0)
+    y = np.sin(6 * X[:, 0])
+    net = wr.RBFNetwork().fit(X[:200], y[:200])
+    for i in (200, 201):
+        net.partial_fit(X[i : i + 1], y[i : i + 1])
+    assert len(net.centers_) == 200
+    twin = pickle.loads(pickle.dumps(net)).partial_fit(X[202:], y[202:])
+    assert_same_bits(twin.weights_, net.partial_fit(X[202:], y[202:]).weights_)
+    assert_same_bits(twin.centers_, X)
+
+
+def test_a_classifier_learns_a_sorted_stream_row_by_row():
+    X = np.c_[0:3:150j]
+    labels, model = (X[:, 0] > 1) & (X[:, 0] < 2), wr.RBFClassifier()
+    for i in range(150):
+        model.partial_fit(X[i : i + 1], labels[i : i + 1], classes=[False, True])
+    assert model.score(X + 0.003, labels) > 0.98
 
 
 @pytest.mark.parametrize(("kernel", "degree"), [("matern52", None), ("gaussian", 0), ("cubic", 1)])

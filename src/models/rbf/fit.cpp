@@ -1,21 +1,20 @@
 #include "models/rbf/fit.hpp"
 
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
 
 #include "models/rbf/centers.hpp"
+#include "models/rbf/interpolation.hpp"
+#include "models/rbf/noise.hpp"
 #include "models/rbf/options.hpp"
+#include "models/rbf/patches.hpp"
 #include "models/rbf/search.hpp"
 #include "models/rbf/solve.hpp"
 #include "models/rbf/tiling.hpp"
-#include "models/rbf/width_search.hpp"
 
 namespace widrow::detail::rbf {
 namespace {
 
-/// Beyond so many, cuts across single inputs no longer keep neighbours together.
-constexpr std::size_t most_tiled_inputs = 64;
 // With centers="auto", the most points in one system: where patches are as good, where they are
 // nearly as good, and where they are not to be had (1.2 GB).
 constexpr std::size_t most_in_few_inputs = 4096;
@@ -29,15 +28,6 @@ constexpr double most_terms = 4096;
 /// Widrow-Hoff learning is slow on units that overlap much, so their width is this share of the
 /// distance to the fourth neighbour.
 constexpr double online_width = 0.7;
-
-/// The points of a patch, half of which are its cell's. All patches together take 2 points size^2 /
-/// 3 operations. That is held at what the largest single system takes, or in few inputs at a tenth
-/// of it, until the patches are as small as they may be.
-std::size_t patch_size(std::size_t points, std::size_t inputs) {
-  const bool few = inputs <= few_inputs;
-  const double affordable = std::sqrt((few ? 3e9 : 3e11) / static_cast<double>(points));
-  return std::max(static_cast<std::size_t>(affordable), few ? 64 + 32 * inputs * inputs : 1024);
-}
 
 template <class T>
 class Fitter {
@@ -56,7 +46,7 @@ class Fitter {
     choose_tail();
     net_.map = map_for(*data_, net_.centers, given_lengths<T>(*options_, data_->inputs));
     points_ = distinct_points(*data_, net_.map, shares_);
-    measure_noise();
+    noise_ = Noise(points_, *data_, shares_);
     const Examples<T>& given = *data_;
     if (needs_patches() && given.inputs <= few_inputs) average_noise();
     Patchwork<T> result;
@@ -80,14 +70,13 @@ class Fitter {
   }
 
   [[nodiscard]] std::size_t most_in_one_system() const {
-    if (!searching() || data_->inputs > most_tiled_inputs) return most_solved;
+    if (!searching()) return most_solved;
     return data_->inputs <= few_inputs ? most_in_few_inputs : most_in_many_inputs;
   }
 
   [[nodiscard]] bool needs_patches() const {
     return is(options_->centers, CenterRule::automatic) && !options_->max_centers && !online_ &&
-           is(options_->sigma, WidthRule::automatic) && data_->inputs <= most_tiled_inputs &&
-           points_.size() > most_in_one_system();
+           is(options_->sigma, WidthRule::automatic) && points_.size() > most_in_one_system();
   }
 
   void fit_whole(Patchwork<T>& result, Report& report) {
@@ -117,7 +106,7 @@ class Fitter {
       Interpolation system(points_, kernel_, net_.monomials);
       system.set_widths(net_.sigma);
       solve_weights(system, points_, *data_, {ridges_for(system), chosen, true}, net_, report);
-      keep_noise(points_, net_);
+      noise_.give_error_bars(points_, net_);
     } else {
       const auto system =
           regression(points_, centers_, kernel_, net_.monomials, !searched || ridge_ == 0.0);
@@ -129,82 +118,31 @@ class Fitter {
   }
 
   void fit_patches(Patchwork<T>& result, Report& report) {
-    const std::size_t inputs = data_->inputs;
-    const std::size_t size = patch_size(points_.size(), inputs);
-    const bool few = inputs <= few_inputs;
     if (searching()) {
-      adopt(few ? search(true, size).for_patches(points_) : search(true, size)(points_));
+      const Search patches = search(true, affordable_patch(points_));
+      adopt(data_->inputs <= few_inputs ? patches.for_patches(points_) : patches(points_));
     } else {
       net_.sigma = {1};
     }
-    const Tiling tiling(points_.z, size / 2);
-    result.patches.resize(tiling.size());
-    result.cells = Matrix<double>(tiling.size(), 2 * inputs);
-    result.margins = Matrix<double>(tiling.size(), inputs);
-    Buffer<double> conditions(tiling.size());
-    for_patches(tiling.size(), size, [&](std::size_t p) {
-      const auto [members, reach] = tiling.around(tiling.box(p), size, few);
-      for (std::size_t k = 0; k < 2 * inputs; ++k) {
-        const double length = net_.map.length_scale()[k % inputs];
-        const double face = tiling.box(p)[k] * length + net_.map.offset()[k % inputs];
-        result.cells[p][k] = std::clamp(face, -DBL_MAX, DBL_MAX);
-        // A network is poor near the edge of its points, so its say ends halfway there.
-        result.margins[p][k % inputs] = std::max(reach / 2 * length, DBL_MIN);
-      }
-      conditions[p] = fit_patch(points_.subset(members), result.patches[p]);
-    });
     report.rank = points_.size();
-    report.condition = std::ranges::max(conditions);
+    report.condition = lay_patches<T>(
+        points_, data_->x, net_.map, result, [&](const Points& own, Network<T>& net) {
+          net.sigma = net_.sigma;
+          net.monomials = net_.monomials;
+          net.weights = Matrix<T>(data_->outputs, own.size());
+          net.build(kernel_);
+          Interpolation system(own, kernel_, net.monomials);
+          system.set_widths(net.sigma);
+          const double condition = solve_patch(system, ridges_for(system), net).condition;
+          noise_.give_error_bars(own, net);
+          return condition;
+        });
   }
 
-  /// Returns the condition number.
-  double fit_patch(Points points, Network<T>& net) const {
-    const std::size_t inputs = data_->inputs;
-    net.centers = gather(data_->x, inputs, points.row);
-    const Examples<T> own{net.centers.data(), nullptr, nullptr, points.size(), inputs, 0, false};
-    net.map = map_for(own, {}, net_.map.length_scale());
-    net.sigma = net_.sigma;
-    net.monomials = net_.monomials;
-    net.weights = Matrix<T>(data_->outputs, points.size());
-    net.build(kernel_);
-    points.z = converted<double>(net.map.apply(net.centers));
-    Interpolation system(points, kernel_, net.monomials);
-    system.set_widths(net.sigma);
-    const double condition = solve_patch(system, ridges_for(system), net).condition;
-    keep_noise(points, net);
-    return condition;
-  }
-
-  /// A patch averages noise over its own points only, so very noisy data would gain nothing from
-  /// being dense. Its neighbours are first replaced by their means.
   void average_noise() {
     if (ridge_) return;
-    const std::size_t run = noise_run(points_, 2 * points_.size() / most_in_few_inputs + 1);
-    if (run == 1) return;
-    const Tiling tiling(points_.z, run);
-    const std::size_t inputs = data_->inputs;
-    Buffer<double> mean(inputs + data_->outputs);
-    const auto average = [&](std::span<const std::uint32_t> members) {
-      double total = 0;
-      std::ranges::fill(mean, 0.0);
-      for (const std::uint32_t i : members) {
-        total += points_.weights[i];
-        for (std::size_t j = 0; j < mean.size(); ++j) {
-          const double value =
-              j < inputs ? data_->x[points_.row[i] * inputs + j] : points_.y[i][j - inputs];
-          mean[j] += points_.weights[i] / total * (value - mean[j]);
-        }
-      }
-      means_.x.insert(means_.x.end(), mean.data(), mean.data() + inputs);
-      means_.y.insert(means_.y.end(), mean.data() + inputs, mean.data() + mean.size());
-      means_.weights.push_back(static_cast<T>(total));
-    };
-    // The usual cell was found to hold noise alone, which says nothing of far wider ones.
-    const double widest = 2 * median_of(tiling.diameters());
-    paced(tiling.size(), run * mean.size(), [&](std::size_t k) {
-      if (tiling.diameters()[k] <= widest) return average(tiling.points(k));
-      for (const std::uint32_t& i : tiling.points(k)) average({&i, 1});
-    });
+    means_ = local_means(points_, data_->x, 2 * points_.size() / most_in_few_inputs + 1);
+    if (means_.weights.empty()) return;
     averaged_ = means_.shaped_like(*data_);
     data_ = &averaged_;
     points_ = distinct_points(*data_, net_.map, {});
@@ -223,7 +161,7 @@ class Fitter {
             .degree = given_degree(),
             .ridge = interpolating ? ridge_ : std::nullopt,
             .lengths_given = !std::holds_alternative<Auto>(options_->length_scale),
-            .one_ridge = classifier_,
+            .classifier = classifier_,
             .order = order};
   }
 
@@ -236,6 +174,7 @@ class Fitter {
     net_.map = InputMap<T>(net_.map.offset(), std::move(lengths));
     points_.z = converted<double>(net_.map.apply(gather(data_->x, data_->inputs, points_.row)));
     net_.sigma = {choice.width};
+    noise_.least_variance = choice.least_variance;
     if (!ridge_) chosen_ridges_ = choice.ridge;
   }
 
@@ -244,36 +183,6 @@ class Fitter {
     Buffer<double> ridges = chosen_ridges_;
     for (double& ridge : ridges) ridge += system.least_ridge(system.hidden().size());
     return ridges;
-  }
-
-  /// A new observation is taken to be as noisy as the rows are on average.
-  void measure_noise() {
-    double rows = 0;
-    paced(data_->rows, 1, [&](std::size_t i) {
-      const double weight = data_->weights != nullptr ? data_->weights[i] : 1;
-      if (weight > 0)
-        row_slack_ += ((shares_.empty() ? 1 : shares_[i]) / weight - row_slack_) / ++rows;
-    });
-    const double repeats = rows - static_cast<double>(points_.size());
-    scatter_.assign(data_->outputs, 0);
-    for (std::size_t j = 0; repeats > 0 && j < data_->outputs; ++j) {
-      scatter_[j] = scatter_within(points_, *data_, j) * rows / repeats;
-    }
-  }
-
-  /// The ridge tells the noise, unless repeated rows show more.
-  void keep_noise(const Points& points, Network<T>& net) const {
-    for (std::size_t j = 0; j < net.variance.size(); ++j) {
-      net.noise.push_back(std::max(net.variance[j] * net.ridge_of(j) * row_slack_, scatter_[j]));
-    }
-    const auto finite = [](const auto& v) {
-      return dense<double>().all_finite(v.data(), v.size());
-    };
-    if (!finite(net.noise) || !finite(points.slack) || std::ranges::min(points.slack) == 0) {
-      net.variance = net.noise = {};
-    } else if (std::ranges::count(points.slack, 1.0) != std::ssize(points.slack)) {
-      net.slack = points.slack;
-    }
   }
 
   void read_centers() {
@@ -421,10 +330,10 @@ class Fitter {
     }
     const bool open = !online_ && !(width && ridge_);
     if (open) {
-      const WidthAndRidge choice =
-          WidthSearch{kernel_, &net_.monomials, net_.sigma, width, ridge_}(points_, centers_);
+      const Choice choice =
+          WidthOnCenters{kernel_, &net_.monomials, net_.sigma, width, ridge_}(points_, centers_);
       width = choice.width;
-      ridge_ = choice.ridge;
+      ridge_ = choice.ridge[0];
     }
     for (double& each : net_.sigma) each *= width.value_or(1);
     return open;
@@ -461,8 +370,7 @@ class Fitter {
   std::optional<double> ridge_;
   Buffer<double> shares_;  ///< Each row's share of the ridge, if they differ.
   Buffer<double> chosen_ridges_;
-  double row_slack_ = 0;
-  Buffer<double> scatter_;  ///< Each output's variance among equal rows.
+  Noise noise_;
   Dataset<T> means_;
   Examples<T> averaged_{};
   Network<T> net_;

@@ -7,7 +7,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "linalg/cholesky.hpp"
 #include "linalg/factorizations.hpp"
 #include "linalg/inverse.hpp"
 #include "linalg/lanczos.hpp"
@@ -66,7 +65,40 @@ Cholesky factor_again(Matrix<double> matrix) {
   return std::move(*cholesky);
 }
 
+void scale_columns(Matrix<double>& rows, const Buffer<double>& scale) {
+  paced(rows.rows(), scale.size(), [&](std::size_t j) {
+    std::transform(scale.begin(), scale.end(), rows[j], rows[j], std::multiplies{});
+  });
+}
+
 }  // namespace
+
+Matrix<double> Evidence::inverse() const {
+  const std::size_t n = scale.size();
+  const bool even = std::ranges::count(scale, 1.0) == std::ssize(scale);
+  Matrix<double> b = inverse_of(cholesky);
+  paced(n, n * (basis->rank() + 1), [&](std::size_t i) {
+    for (std::size_t k = 0; k < basis->rank(); ++k) {
+      const double* u = basis->vectors()[k];
+      dense<double>().add_scaled(b[i], -u[i] / filler, u, n);
+    }
+    for (std::size_t j = 0; !even && j < n; ++j) b[i][j] *= scale[i] * scale[j];
+  });
+  return b;
+}
+
+Matrix<double> Evidence::sketch(std::size_t count) const {
+  Matrix<double> x = sketch_of_inverse(cholesky, count);
+  basis->remove_from(x);
+  scale_columns(x, scale);
+  return x;
+}
+
+void Evidence::whiten(Matrix<double>& rows) const {
+  scale_columns(rows, scale);
+  basis->remove_from(rows);
+  cholesky.whiten(rows.data(), rows.rows(), rows.stride());
+}
 
 /// The projected system for one ridge. Each point is scaled so that no ridge, however uneven,
 /// makes one diagonal element dwarf the others, whose digits the projection would then lose.
@@ -133,43 +165,39 @@ std::optional<Coefficients> Interpolation::solve(double ridge) const {
                       rank,
                       true});
   }
-  unscale(p);
+  scale_columns(w, p.scale);
   result.tail = p.basis->tail(p.coordinates);
   result.weights = std::move(w);
   result.rank = points_->size();
   return result;
 }
 
-std::optional<Evidence> Interpolation::evidence(double ridge, bool with_inverse) const {
+std::optional<Evidence> Interpolation::evidence(double ridge) const {
   const std::size_t n = points_->size();
   Projected p = project(ridge);
   const std::size_t rank = p.basis->rank();
-  const auto cholesky = Cholesky::of(std::move(p.matrix));
+  auto cholesky = Cholesky::of(std::move(p.matrix));
   if (!cholesky || rank == n) return std::nullopt;
-  Evidence found{.energy = solve_in_place(*cholesky, p.weights),
-                 .freedom = static_cast<double>(n - rank)};
+  Buffer<double> energy = solve_in_place(*cholesky, p.weights);
+  scale_columns(p.weights, p.scale);
   Buffer<double> logs(n);
   for (std::size_t i = 0; i < n; ++i) logs[i] = cholesky->factor()[i][i] / p.scale[i];
   dense<double>().log(logs.data(), logs.data(), n);
-  found.log_determinant = 2 * std::accumulate(logs.begin(), logs.end(), 0.0) -
-                          static_cast<double>(rank) * exact_log(p.filler);
+  double log_determinant = 2 * std::accumulate(logs.begin(), logs.end(), 0.0) -
+                           static_cast<double>(rank) * exact_log(p.filler);
   if (!even_basis_) {  // uneven scales change the volume of the tail, which is no evidence
     const Buffer<double> ones(n, 1);
-    found.log_determinant +=
+    log_determinant +=
         2 * (p.basis->log_volume() - TailBasis(*points_, *monomials_, ones.data()).log_volume());
   }
-  unscale(p);
-  found.weights = std::move(p.weights);
-  if (!with_inverse) return found;
-  Matrix<double>& b = found.inverse = inverse_of(*cholesky);
-  paced(n, n * (rank + 1), [&](std::size_t i) {
-    for (std::size_t k = 0; k < rank; ++k) {
-      const double* u = p.basis->vectors()[k];
-      dense<double>().add_scaled(b[i], -u[i] / p.filler, u, n);
-    }
-    for (std::size_t j = 0; !even_basis_ && j < n; ++j) b[i][j] *= p.scale[i] * p.scale[j];
-  });
-  return found;
+  return Evidence{.energy = std::move(energy),
+                  .freedom = static_cast<double>(n - rank),
+                  .log_determinant = log_determinant,
+                  .weights = std::move(p.weights),
+                  .cholesky = std::move(*cholesky),
+                  .scale = std::move(p.scale),
+                  .basis = std::move(p.basis),
+                  .filler = p.filler};
 }
 
 Buffer<double> Interpolation::inverse_diagonal(double ridge) const {
@@ -226,12 +254,6 @@ Buffer<double> Interpolation::variances(double ridge, const Matrix<double>& z) c
     }
   });
   return result;
-}
-
-void Interpolation::unscale(Projected& p) {
-  for (std::size_t j = 0; j < p.weights.rows(); ++j) {
-    for (std::size_t i = 0; i < p.scale.size(); ++i) p.weights[j][i] *= p.scale[i];
-  }
 }
 
 Interpolation::Projected Interpolation::project(double ridge) const {

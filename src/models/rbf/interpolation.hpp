@@ -4,6 +4,7 @@
 // A = H + ridge slack, with a flat prior on the tail. B is the matrix that gives w = B y.
 #pragma once
 
+#include "linalg/cholesky.hpp"
 #include "models/rbf/system.hpp"
 
 namespace widrow::detail::rbf {
@@ -13,9 +14,21 @@ namespace widrow::detail::rbf {
 struct Evidence {
   Buffer<double> energy;  ///< y'B y
   double freedom;         ///< The points, less the terms of the tail.
-  double log_determinant = 0;
-  Matrix<double> weights{};  ///< (outputs, points)
-  Matrix<double> inverse{};  ///< B
+  double log_determinant;
+  Matrix<double> weights;  ///< (outputs, points)
+
+  // B = S (inverse(M) - U'U / filler) S, for the diagonal S of `scale` and the tail's basis U.
+  Cholesky cholesky;  ///< Of M
+  Buffer<double> scale;
+  std::shared_ptr<const TailBasis> basis;
+  double filler;
+
+  /// B, which costs two factorisations.
+  [[nodiscard]] Matrix<double> inverse() const;
+  /// An X (count, points) for which X'X estimates B.
+  [[nodiscard]] Matrix<double> sketch(std::size_t count) const;
+  /// Changes rows, so that the dot product of two is what u'B v was.
+  void whiten(Matrix<double>& rows) const;
 };
 
 class Interpolation : public System {
@@ -30,7 +43,7 @@ class Interpolation : public System {
   // The rest needs a tail of the kernel's least degree.
 
   /// Empty if the system is singular, or the tail alone fits the points.
-  [[nodiscard]] std::optional<Evidence> evidence(double ridge, bool with_inverse) const;
+  [[nodiscard]] std::optional<Evidence> evidence(double ridge) const;
   /// Of B. Leaving point i out misses it by w_i / B_ii (Rippa). 0 where the tail needs the point.
   [[nodiscard]] Buffer<double> inverse_diagonal(double ridge) const;
   /// The variance of the process at each row of z, given the points, in the units of A.
@@ -42,7 +55,6 @@ class Interpolation : public System {
   void fill(Projected& p, double ridge) const;
   void couple(Projected& p) const;
   void remove_tail(Projected& p) const;
-  static void unscale(Projected& p);
 
   bool definite_;
   /// Null unless every point has the same slack.

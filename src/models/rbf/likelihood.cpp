@@ -3,116 +3,131 @@
 #include <algorithm>
 #include <cmath>
 
-#include "linalg/cholesky.hpp"
-
 namespace widrow::detail::rbf {
 namespace {
 
-/// Places between the points at which the gaps are measured.
-constexpr std::size_t probes = 128;
-/// Bounds the cost of holding out a block, which is cubic.
-constexpr std::size_t largest_gap = 96;
-
-/// The share of the squared error that is given up for outputs that rounding leaves smooth.
-constexpr double most_for_smoothness = 0.2;
+/// The rows of the sketch that stands in for B in the gradient. The error that it leaves in a
+/// parameter has this many times less variance than the data leave.
+constexpr std::size_t sketch_rows = 24;
 
 /// The derivative of the surprise is tr(W dA) / 2, for W = outputs B - sum(w w' freedom / energy).
-/// Turns B into W.
-void weigh_outputs(Evidence& e) {
-  const std::size_t n = e.inverse.rows();
-  const std::size_t outputs = e.energy.size();
-  const auto varying = static_cast<double>(outputs - std::ranges::count(e.energy, 0.0));
-  Matrix<double> shares(n, outputs);
-  for (std::size_t j = 0; j < outputs; ++j) {
-    const double factor = e.energy[j] > 0 ? e.freedom / e.energy[j] : 0;
-    for (std::size_t i = 0; i < n; ++i) shares[i][j] = factor * e.weights[j][i];
-  }
-  double* w = e.inverse.data();
-  if (varying != 1)
-    std::transform(w, w + e.inverse.size(), w, [=](double b) { return varying * b; });
-  const std::size_t pitch = e.inverse.stride();
-  multiply_parallel<double>(
-      {n, n, outputs, {shares.data(), outputs}, {e.weights.data(), n}, w, pitch, w, pitch, true});
-}
-
-/// For each input, the sum over pairs of W times the kernel's pull times their squared difference.
-/// The square is expanded, so that one product with the columns (z, z^2, 1) serves all inputs.
-Buffer<double> pair_sums(const HiddenLayer<double>& hidden, const Matrix<double>& z,
-                         const Matrix<double>& w) {
-  constexpr std::size_t height = 24;
-  const std::size_t n = z.rows();
-  const std::size_t inputs = z.columns();
-  Matrix<double> powers(n, round_up(2 * inputs + 1, 4));
-  const std::size_t pitch = powers.stride();
-  for (std::size_t i = 0; i < n; ++i) {
-    for (std::size_t j = 0; j < inputs; ++j) {
-      const double offset = powers[i][j] = z[i][j] - z[n / 2][j];
-      powers[i][inputs + j] = offset * offset;
+/// Here W = left' right.
+struct Sensitivity {
+  explicit Sensitivity(const Evidence& e) {
+    const std::size_t n = e.weights.columns();
+    const std::size_t outputs = e.energy.size();
+    const auto varying = static_cast<double>(outputs - std::ranges::count(e.energy, 0.0));
+    const Matrix<double> sketch = e.sketch(sketch_rows);
+    left = right = Matrix<double>::aligned(sketch_rows + outputs, n);
+    for (std::size_t k = 0; k < sketch_rows; ++k) set(k, sketch[k], varying);
+    for (std::size_t j = 0; j < outputs; ++j) {
+      if (e.energy[j] > 0) set(sketch_rows + j, e.weights[j], -e.freedom / e.energy[j]);
     }
-    powers[i][2 * inputs] = 1;
   }
-  Matrix<double> sums(n, pitch);
-  const double work = hidden.row_work() * static_cast<double>(n);
-  parallel_ranges(n, height, work, [&](std::size_t first, std::size_t last) {
-    const auto later = hidden.centers(first);
-    const std::size_t rows = last - first;
+  void set(std::size_t k, const double* row, double factor) {
+    std::copy_n(row, right.columns(), right[k]);
+    dense<double>().add_scaled(left[k], factor, row, left.columns());
+  }
+
+  Matrix<double> left;
+  Matrix<double> right;
+};
+
+/// Sums over the pairs of points, of the kernel's pull times their squared difference: in each of
+/// `axes` inputs, or with none in all inputs together.
+class PairSums {
+ public:
+  PairSums(const HiddenLayer<double>& hidden, const Matrix<double>& z, std::size_t axes,
+           const Sensitivity& sensitivity, const Buffer<double>& weights)
+      : hidden_(&hidden),
+        z_(&z),
+        axes_(axes),
+        powers_(z.rows(), round_up(2 * axes + 1, 4)),
+        weighted_(powers_),
+        traces_(powers_) {
+    const std::size_t n = z.rows();
+    for (std::size_t i = 0; i < n; ++i) {
+      for (std::size_t j = 0; j < axes; ++j) {
+        const double offset = powers_[i][j] = z[i][j] - z[n / 2][j];
+        powers_[i][axes + j] = offset * offset;
+      }
+      powers_[i][2 * axes] = 1;
+      dense<double>().add_scaled(weighted_[i], weights[i], powers_[i], powers_.columns());
+    }
+    // The bands are dealt to tasks whose number depends on the points alone.
+    std::vector<Matrix<double>> parts(n / 160 + 1, traces_);
+    parallel_for(parts.size(), hidden.row_work() * static_cast<double>(2 * n), [&](std::size_t k) {
+      for (std::size_t first = k * height; first < n; first += parts.size() * height) {
+        add_band(first, sensitivity, parts[k]);
+        Pace::step();
+      }
+    });
+    pushes_ = std::move(parts[0]);
+    for (std::size_t k = 1; k < parts.size(); ++k) {
+      dense<double>().add_scaled(pushes_.data(), 1, parts[k].data(), pushes_.size());
+    }
+  }
+
+  /// Over the pairs of point i with later ones, each times its element of W.
+  [[nodiscard]] double trace(std::size_t i, std::size_t axis) const {
+    return square(traces_[i], i, axis);
+  }
+  /// Over all its pairs, each times the other point's weight.
+  [[nodiscard]] double push(std::size_t i, std::size_t axis) const {
+    return square(pushes_[i], i, axis);
+  }
+
+ private:
+  static constexpr std::size_t height = 24;
+
+  /// The square is expanded, so that one product with the columns (z, z^2, 1) serves all inputs.
+  [[nodiscard]] double square(const double* sums, std::size_t i, std::size_t axis) const {
+    if (axes_ == 0) return sums[0];
+    const double own = powers_[i][axis];
+    return own * (own * sums[2 * axes_] - 2 * sums[axis]) + sums[axes_ + axis];
+  }
+
+  void add_band(std::size_t first, const Sensitivity& w, Matrix<double>& pushes) {
+    const auto later = hidden_->centers(first);
+    const std::size_t wide = later.count;
+    const std::size_t rest = z_->rows() - first;
+    const std::size_t rows = std::min(height, rest);
+    const std::size_t pitch = powers_.stride();
     Scratch scratch;
-    auto* m = scratch.take<double>(rows * later.count);
-    arithmetic<double>().distances(later, z[first], rows, m, later.count);
-    arithmetic<double>().pulls(hidden.radial(), hidden.sharpness() + first, m, rows, later.count);
-    for (std::size_t r = 0; r < rows; ++r) {
-      double* row = m + r * later.count;
-      std::transform(row, row + n - first, w[first + r] + first, row, std::multiplies{});
-      std::fill_n(row, r + 1, 0.0);
-    }
+    auto* pulls = scratch.take<double>(2 * rows * wide);
+    double* other = pulls + rows * wide;
+    const auto times_other = [&] { std::transform(pulls, other, other, pulls, std::multiplies{}); };
+    arithmetic<double>().distances(later, (*z_)[first], rows, pulls, wide);
+    if (axes_ == 0) std::copy(pulls, other, other);
+    arithmetic<double>().pulls(hidden_->radial(), hidden_->sharpness() + first, pulls, rows, wide);
+    if (axes_ == 0) times_other();
+    for (std::size_t r = 0; r < rows; ++r) std::fill_n(pulls + r * wide, r + 1, 0.0);
+    double* own = pushes[first];
+    const kernels::Strided<double> weighted{weighted_[first], pitch};
+    multiply<double>({rows, pitch, rest, {pulls, wide}, weighted, own, pitch, own, pitch});
+    multiply<double>({rest, pitch, rows, {pulls, 1, wide}, weighted, own, pitch, own, pitch});
+    const kernels::Strided<double> left{w.left[0] + first, 1, w.left.stride()};
+    const kernels::Strided<double> right{w.right[0] + first, w.right.stride()};
+    multiply<double>({rows, wide, w.left.rows(), left, right, other, wide});
+    times_other();
     multiply<double>(
-        {rows, pitch, n - first, {m, later.count}, {powers[first], pitch}, sums[first], pitch});
-  });
-  Buffer<double> total(inputs);
-  for (std::size_t i = 0; i < n; ++i) {
-    for (std::size_t j = 0; j < inputs; ++j) {
-      const double own = powers[i][j];
-      total[j] += own * (own * sums[i][2 * inputs] - 2 * sums[i][j]) + sums[i][inputs + j];
-    }
+        {rows, pitch, rest, {pulls, wide}, {powers_[first], pitch}, traces_[first], pitch});
   }
-  return total;
-}
 
-// Leaving out one point tests only the distance to its neighbour, but a network is also asked about
-// the places between survey lines. So for places between random pairs of points, the nearest point
-// is predicted without those that lie closer to it than the place does. Each block starts
-// with its point.
-std::vector<Buffer<std::uint32_t>> gaps_of(const Matrix<double>& z) {
-  const auto n = static_cast<std::uint32_t>(z.rows());
-  const PackedPoints<double> all(z);
-  Buffer<double> place(z.columns());
-  Buffer<double> distances(all.width());
-  std::vector<Buffer<std::uint32_t>> gaps;
-  Stream stream(0, 0);
-  paced(probes, z.size(), [&](std::size_t /*probe*/) {
-    const double* a = z[stream.below(n)];
-    const double* b = z[stream.below(n)];
-    const double share = stream.uniform();
-    for (std::size_t j = 0; j < z.columns(); ++j) place[j] = a[j] + share * (b[j] - a[j]);
-    all.distances(place.data(), 1, distances.data());
-    const std::size_t nearest = arithmetic<double>().least(distances.data(), n);
-    const double radius = distances[nearest];
-    all.distances(z[nearest], 1, distances.data());
-    Buffer<std::uint32_t> block;
-    for (std::uint32_t i = 0; i < n; ++i) {
-      if (distances[i] < radius) block.push_back(i);
-    }
-    std::ranges::stable_sort(block, {}, [&](std::uint32_t i) { return distances[i]; });
-    block.resize(std::min({block.size(), largest_gap, std::size_t{n} / 4}));
-    if (block.size() > 1) gaps.push_back(std::move(block));
-  });
-  return gaps;
-}
+  const HiddenLayer<double>* hidden_;
+  const Matrix<double>* z_;
+  std::size_t axes_;
+  Matrix<double> powers_;
+  Matrix<double> weighted_;
+  Matrix<double> traces_;
+  Matrix<double> pushes_;
+};
 
 /// The median distance between random pairs.
 double reach_of(const Matrix<double>& z) {
+  constexpr std::size_t pairs = 128;
   const auto n = static_cast<std::uint32_t>(z.rows());
-  Buffer<double> squares(probes);
+  Buffer<double> squares(pairs);
   Stream stream(0, 0);
   for (double& square : squares) {
     const double* one = z[stream.below(n)];
@@ -123,29 +138,13 @@ double reach_of(const Matrix<double>& z) {
 
 }  // namespace
 
-/// The Gaussian process of a hypothesis, on the stretched points.
-struct Sample::Process {
-  Process(const Points& given, const Hypothesis& h, bool with_inverse)
-      : points(given.stretched(h.stretch)),
-        monomials(points.z.columns(), h.degree),
-        system(points, h.kernel, monomials) {
-    system.set_widths({&h.width, 1});
-    evidence = system.evidence(h.ridge + system.least_ridge(h.order), with_inverse);
-  }
-
-  Points points;
-  Monomials monomials;
-  Interpolation system;
-  std::optional<Evidence> evidence;
-};
-
 Sample::Sample(Points points, bool constant) : points_(std::move(points)) {
   points_ = points_.sorted().without_twins();
   const std::size_t n = points_.size();
   for (std::size_t i = n; constant && i-- > 0;) {
     for (std::size_t j = 0; j < points_.y.columns(); ++j) points_.y[i][j] -= points_.y[0][j];
   }
-  points_.even_out_targets();
+  units_ = points_.even_out_targets();
   spacing_ = spacing_of(points_.z);
   if (spacing_ == 0) spacing_ = 1;
   reach_ = std::max(reach_of(points_.z), spacing_);
@@ -154,6 +153,8 @@ Sample::Sample(Points points, bool constant) : points_(std::move(points)) {
 Sample Sample::of_outputs(std::span<const std::uint32_t> outputs) const {
   Sample part = *this;
   part.points_.y = Matrix<double>(points_.size(), outputs.size());
+  part.units_.clear();
+  for (const std::uint32_t j : outputs) part.units_.push_back(units_[j]);
   for (std::size_t i = 0; i < points_.size(); ++i) {
     for (std::size_t j = 0; j < outputs.size(); ++j)
       part.points_.y[i][j] = points_.y[i][outputs[j]];
@@ -161,67 +162,90 @@ Sample Sample::of_outputs(std::span<const std::uint32_t> outputs) const {
   return part;
 }
 
-Buffer<double> Sample::surprise(const Hypothesis& hypothesis, Slopes* slopes) const {
-  Process process(points_, hypothesis, slopes != nullptr);
-  if (!process.evidence) return {};
-  Evidence& e = *process.evidence;
-  Buffer<double> each = e.energy;
+Process::Process(const Sample& sample, Hypothesis hypothesis)
+    : sample_(&sample),
+      hypothesis_(std::move(hypothesis)),
+      points_(sample.points().stretched(hypothesis_.stretch)),
+      monomials_(points_.z.columns(), hypothesis_.degree),
+      system_(points_, hypothesis_.kernel, monomials_) {
+  system_.set_widths({&hypothesis_.width, 1});
+  evidence_ = system_.evidence(hypothesis_.ridge + system_.least_ridge(hypothesis_.order));
+}
+
+Buffer<double> Process::surprises() const {
+  if (!evidence_) return Buffer<double>(points_.y.columns(), HUGE_VAL);
+  Buffer<double> each = evidence_->energy;
   // A constant output is no evidence for anything.
   for (double& value : each) {
-    if (value != 0) value = (e.freedom * exact_log(value) + e.log_determinant) / 2;
-  }
-  if (slopes == nullptr) return each;
-  weigh_outputs(e);
-  const HiddenLayer<double>& hidden = process.system.hidden();
-  slopes->stretch = pair_sums(hidden, process.points.z, e.inverse);
-  for (double& slope : slopes->stretch) slope *= -hidden.amplitude()[0];
-  slopes->ridge = 0;
-  for (std::size_t i = 0; i < points_.size(); ++i) {
-    slopes->ridge += hypothesis.ridge * points_.slack[i] * e.inverse[i][i] / 2;
+    if (value != 0)
+      value = (evidence_->freedom * exact_log(value) + evidence_->log_determinant) / 2;
   }
   return each;
 }
 
-// Holding out the points I misses them by inverse(B_II) w_I.
-double Sample::held_out_error(const Hypothesis& hypothesis) const {
-  const Process process(points_, hypothesis, true);
-  if (!process.evidence) return HUGE_VAL;
-  const Evidence& e = *process.evidence;
-  const double slack = points_.typical_slack();
-  Buffer<double> misses(e.energy.size());
-  double total = 0;
-  const auto hold_out = [&](std::span<const std::uint32_t> block, double weight) {
-    const std::size_t m = block.size();
-    Matrix<double> b = Matrix<double>::aligned(m, m);
-    for (std::size_t i = 0; i < m; ++i) {
-      for (std::size_t k = i; k < m; ++k) b[i][k] = e.inverse[block[i]][block[k]];
-    }
-    const auto cholesky = Cholesky::of(std::move(b));
-    Buffer<double> first(m);
-    first[0] = 1;
-    if (cholesky) cholesky->solve(first.data(), 1, m);
-    // A noisy point counts less, but a precise one little more: its neighbours cannot match it.
-    weight /= points_.slack[block[0]] + slack;
-    total += weight;
-    for (std::size_t j = 0; j < misses.size(); ++j) {
-      double miss = 0;
-      for (std::size_t i = 0; i < m; ++i) miss += first[i] * e.weights[j][block[i]];
-      misses[j] += weight * (cholesky ? std::abs(miss) : 1);  // the targets' own spread
-    }
-  };
-  const auto n = static_cast<std::uint32_t>(points_.size());
-  for (std::uint32_t i = 0; i < n; ++i) hold_out({&i, 1}, probes);
-  for (const auto& block : gaps_of(process.points.z)) hold_out(block, n);
-  // Errors below the rounding of the targets must not decide.
-  const double rounding = 4 * process.system.noise(e.weights) + points_.epsilon;
-  const double jagged = process.system.rounding_penalty(e.weights);
-  double sum = 0;
-  for (std::size_t j = 0; j < misses.size(); ++j) {
-    if (std::ranges::all_of(numbers(n), [&](auto i) { return points_.y[i][j] == 0; })) continue;
-    const double square = misses[j] * misses[j] / (total * total) + rounding * rounding;
-    sum += exact_log(square + std::min(jagged, most_for_smoothness * square));
+Process::Blend Process::blend() const {
+  const std::size_t n = points_.size();
+  Blend one{Buffer<double>(n), Buffer<double>(n)};
+  if (!evidence_) return one;
+  Stream stream(0, 0);
+  for (std::size_t j = 0; j < points_.y.columns(); ++j) {
+    if (evidence_->energy[j] == 0) continue;
+    const double sign = stream.below(2) == 0 ? -1 : 1;
+    const double share = sign * (1 + stream.uniform()) / std::sqrt(evidence_->energy[j]);
+    dense<double>().add_scaled(one.weights.data(), share, evidence_->weights[j], n);
+    for (std::size_t i = 0; i < n; ++i) one.targets[i] += share * points_.y[i][j];
+    ++one.outputs;
   }
-  return std::isnan(sum) ? HUGE_VAL : sum;
+  return one;
+}
+
+// The curvature is the average information of Gilmour, Thompson and Cullis: v'B v freedom /
+// (2 energy) for v = dA w, less the part along y, which the likeliest multiple of A takes up. It
+// needs no product of two matrices.
+Quadratic Process::expand(bool stretches, bool ridge_given) const {
+  const auto& d = dense<double>();
+  const std::size_t n = points_.size();
+  const std::size_t axes = stretches ? points_.z.columns() : 0;
+  const std::size_t last = 1 + axes;
+  Quadratic q(last + 1);
+  if (!evidence_) return q;
+  const Evidence& e = *evidence_;
+  Matrix<double> v = Matrix<double>::aligned(last + 2, n);
+  double* y = v[last + 1];
+  const Blend one = blend();
+  const Buffer<double>& w = one.weights;
+  std::ranges::copy(one.targets, y);
+  const Sensitivity sensitivity(e);
+  const PairSums sums(system_.hidden(), points_.z, axes, sensitivity, w);
+  const double pull = -system_.hidden().amplitude()[0];
+  for (std::size_t i = 0; i < n; ++i) {
+    for (std::size_t k = stretches ? 1 : 0; k < last; ++k) {
+      q.gradient[k] += pull * sums.trace(i, k - 1);
+      v[k][i] = pull * sums.push(i, k - 1);
+    }
+    const double ridge = hypothesis_.ridge * points_.slack[i];
+    for (std::size_t k = 0; k < sensitivity.left.rows(); ++k) {
+      q.gradient[last] += ridge * sensitivity.left[k][i] * sensitivity.right[k][i] / 2;
+    }
+    v[last][i] = ridge * w[i];
+  }
+  // The width stretches every input. The Gaussian's prefactor also makes a given ridge a larger
+  // share of a wider unit.
+  const bool prefactor = ridge_given && hypothesis_.kernel == RBFKernel::gaussian;
+  for (std::size_t k = 1; k < last + (prefactor ? 1 : 0); ++k) {
+    q.gradient[0] += q.gradient[k];
+    d.add_scaled(v[0], 1, v[k], n);
+  }
+  e.whiten(v);
+  const double energy = d.dot(y, y, n);
+  if (!(energy > 0)) return q;
+  for (std::size_t a = last + 1; a-- > 0;) {
+    d.add_scaled(v[a], -d.dot(v[a], y, n) / energy, y, n);
+    for (std::size_t b = a; b <= last; ++b) {
+      q.curvature[a][b] = one.outputs * e.freedom / (2 * energy) * d.dot(v[a], v[b], n);
+    }
+  }
+  return q;
 }
 
 }  // namespace widrow::detail::rbf

@@ -108,21 +108,45 @@ double Patchwork<T>::blend(const T* x, const Visit& visit) const {
   return total;
 }
 
+// Each patch answers all the rows that it has a say in at once, and so is read only once.
 template <class T>
 void Patchwork<T>::predict(const T* x, T* y, std::size_t rows) const {
   if (whole()) return first().predict(x, y, rows);
+  const std::size_t inputs = margins.columns();
   const std::size_t outputs = first().weights.rows();
+  struct Visit {
+    std::uint32_t patch;
+    std::uint32_t row;
+    double say;
+  };
+  const std::size_t enough = 4 * rows;
   Scratch scratch;
-  T* own = scratch.take<T>(outputs);
-  auto* sums = scratch.take<double>(outputs);
-  for (; rows > 0; --rows, x += margins.columns(), y += outputs) {
-    std::fill_n(sums, outputs, 0.0);
-    const double total = blend(x, [&](std::size_t p, double say) {
-      patches[p].predict(x, own, 1);
-      for (std::size_t j = 0; j < outputs; ++j) sums[j] += say * own[j];
-    });
-    for (std::size_t j = 0; j < outputs; ++j) y[j] = static_cast<T>(sums[j] / total);
+  auto* visits = scratch.take<Visit>(enough + patches.size());
+  T* gathered = scratch.take<T>(rows * (inputs + outputs));
+  T* answers = gathered + rows * inputs;
+  auto* sums = scratch.take<double>(rows * (outputs + 1));
+  double* totals = std::fill_n(sums, rows * outputs, 0.0);
+  for (std::uint32_t row = 0; row < rows;) {
+    Visit* end = visits;
+    for (; row < rows && end < visits + enough; ++row) {
+      totals[row] = blend(x + row * inputs, [&](std::size_t p, double say) {
+        *end++ = {static_cast<std::uint32_t>(p), row, say};
+      });
+    }
+    std::sort(visits, end, [](const Visit& a, const Visit& b) { return a.patch < b.patch; });
+    for (const Visit* run = visits; run < end;) {
+      std::size_t count = 0;
+      for (; run + count < end && run[count].patch == run->patch; ++count) {
+        std::copy_n(x + run[count].row * inputs, inputs, gathered + count * inputs);
+      }
+      patches[run->patch].predict(gathered, answers, count);
+      for (const T* own = answers; count > 0; --count, ++run, own += outputs) {
+        for (std::size_t j = 0; j < outputs; ++j) sums[run->row * outputs + j] += run->say * own[j];
+      }
+    }
   }
+  for (std::size_t k = 0; k < rows * outputs; ++k)
+    y[k] = static_cast<T>(sums[k] / totals[k / outputs]);
 }
 
 template <class T>

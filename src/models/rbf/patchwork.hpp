@@ -14,6 +14,14 @@ struct Dataset {
   Buffer<T> y;
   Buffer<T> weights;
 
+  void append(const Examples<T>& more) {
+    x.insert(x.end(), more.x, more.x + more.rows * more.inputs);
+    y.insert(y.end(), more.y, more.y + more.rows * more.outputs);
+    for (std::size_t i = 0; i < more.rows; ++i) {
+      weights.push_back(more.weights != nullptr ? more.weights[i] : 1);
+    }
+  }
+
   [[nodiscard]] Examples<T> shaped_like(const Examples<T>& other) const {
     return {x.data(),     y.data(),      weights.data(), weights.size(),
             other.inputs, other.outputs, other.flat};
@@ -47,7 +55,7 @@ class Patchwork {
   /// The first centre of each patch among those of all, and then their number.
   [[nodiscard]] const Buffer<std::int64_t>& starts() const { return starts_; }
   [[nodiscard]] std::size_t units() const { return static_cast<std::size_t>(starts_.back()); }
-  [[nodiscard]] double row_work() const { return (whole() ? 1 : 4) * first().row_work(); }
+  [[nodiscard]] double row_work() const { return (whole() ? 1 : 2) * first().row_work(); }
 
   // As Network's. An activation includes its patch's share.
   void predict(const T* x, T* y, std::size_t rows) const;

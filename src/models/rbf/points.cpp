@@ -178,17 +178,19 @@ Points Points::without_twins() const {
   return rest;
 }
 
-void Points::even_out_targets() {
+Buffer<double> Points::even_out_targets() {
+  Buffer<double> spreads(y.columns());
   const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
   for (std::size_t j = 0; j < y.columns(); ++j) {
     double shift = 0;
-    double spread = 0;
+    double& spread = spreads[j];
     for (std::size_t i = 0; i < size(); ++i) shift += weights[i] / total * (y[i][j] - y[0][j]);
     for (std::size_t i = 0; i < size(); ++i) {
       spread += weights[i] / total * std::abs(y[i][j] - y[0][j] - shift);
     }
     for (std::size_t i = 0; spread > 0 && i < size(); ++i) y[i][j] /= spread;
   }
+  return spreads;
 }
 
 template <class T>

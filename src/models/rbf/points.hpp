@@ -29,8 +29,9 @@ struct Points {
   /// A point far closer to an earlier one than to the rest gives that one its weight, and goes.
   /// Such twins, often copies of one record, predict each other at any width that separates them.
   [[nodiscard]] Points without_twins() const;
-  /// Divides each output by its mean deviation, so that its units give it no more say.
-  void even_out_targets();
+  /// Divides each output by its mean deviation, which it returns, so that units give it no more
+  /// say.
+  Buffer<double> even_out_targets();
 };
 
 /// Leaves out rows of weight 0 and merges equal ones, so that a weight of 2 and a repeated row

@@ -10,6 +10,10 @@
 namespace widrow::detail::rbf {
 namespace {
 
+/// Single rows wait for the next solve until there is one for every so many centres. A stream then
+/// costs a few dozen fits for each doubling of its length.
+constexpr std::size_t centers_to_a_waiting_row = 32;
+
 template <class T>
 class RbfImpl : public Differentiable<T> {
  public:
@@ -72,13 +76,15 @@ class RbfImpl : public Differentiable<T> {
       nets_ = fit_network(options_, classifier(), data, this->report);
       online_.start(this->report.seed, solving);
       this->adopt_shape(data.inputs, data.outputs, data.flat);
-      if (request.epochs && data.rows == 1 && !std::holds_alternative<Rows>(options_.centers)) {
+      const bool single = request.epochs && data.rows == 1;
+      growing_ = single && may_grow();
+      if (single && !growing_ && !std::holds_alternative<Rows>(options_.centers)) {
         this->report.warnings.emplace_back(
             "the first call places the centres, and this one had a single row; "
             "give centers, or start with a batch that covers the inputs");
       }
       if (solving) return;
-    } else if (!nets_.whole() || outgrown_by(data)) {
+    } else if (!nets_.whole() || (may_grow() && (growing_ || outgrown_by(data)))) {
       if (request.epochs != 0) solve_again(data);
       return;
     }
@@ -145,6 +151,15 @@ class RbfImpl : public Differentiable<T> {
     this->persist_shape(archive);
     nets_.persist(archive, options_.kernel, this->inputs, this->outputs);
     online_.persist(archive);
+    if (archive.loading() ? archive.has("growing") : growing_) archive("growing", growing_);
+    if (archive.loading() ? !archive.has("waiting_x") : waiting_.x.empty()) return;
+    archive("waiting_x", waiting_.x);
+    archive("waiting_y", waiting_.y);
+    archive("waiting_weights", waiting_.weights);
+    const std::size_t rows = waiting_.weights.size();
+    archive.require(rows > 0 && std::ranges::min(waiting_.weights) >= 0, "waiting_weights");
+    archive.require(waiting_.x.size() == rows * this->inputs, "waiting_x");
+    archive.require(waiting_.y.size() == rows * this->outputs, "waiting_y");
   }
 
  private:
@@ -167,29 +182,32 @@ class RbfImpl : public Differentiable<T> {
         R"(centres, one sigma and its kernel's least tail; fit it with centers="inputs")");
   }
 
-  /// Whether most rows of a batch lie outside the box around centres that the network chose. No
-  /// change of the weights could learn those.
+  /// Whether the network chose its kernel, its width and its centres, and can choose again.
+  [[nodiscard]] bool may_grow() const {
+    return options_.kernel == RBFKernel::automatic && nets_.has_error_bars() &&
+           is(options_.centers, CenterRule::automatic) &&
+           is(options_.sigma, WidthRule::automatic) &&
+           !std::holds_alternative<std::vector<double>>(options_.ridge);
+  }
+
+  /// Whether most rows lie outside the box around the centres. No change of the weights could learn
+  /// those.
   [[nodiscard]] bool outgrown_by(const Examples<T>& data) const {
-    if (data.rows == 1 || options_.kernel != RBFKernel::automatic || !nets_.has_error_bars() ||
-        !is(options_.centers, CenterRule::automatic) || !is(options_.sigma, WidthRule::automatic) ||
-        std::holds_alternative<std::vector<double>>(options_.ridge)) {
-      return false;
-    }
     const Matrix<T>& centers = first().centers;
-    Buffer<std::uint8_t> outside(data.rows);
-    paced(data.inputs, centers.rows() + data.rows, [&](std::size_t j) {
-      T low = centers[0][j];
-      T high = low;
-      for (std::size_t l = 1; l < centers.rows(); ++l) {
-        low = std::min(low, centers[l][j]);
-        high = std::max(high, centers[l][j]);
-      }
-      for (std::size_t i = 0; i < data.rows; ++i) {
+    std::size_t outside = 0;
+    paced(data.rows, centers.rows(), [&](std::size_t i) {
+      for (std::size_t j = 0; j < data.inputs; ++j) {
         const T value = data.x[i * data.inputs + j];
-        if (value < low || value > high) outside[i] = 1;
+        bool below = false;
+        bool above = false;
+        for (std::size_t l = 0; l < centers.rows() && !(below && above); ++l) {
+          below = below || centers[l][j] <= value;
+          above = above || centers[l][j] >= value;
+        }
+        if (!(below && above)) return void(++outside);
       }
     });
-    return 2 * std::ranges::count(outside, 1) > std::ssize(outside);
+    return 2 * outside > data.rows;
   }
 
   /// Fits the points that it holds together with the new ones.
@@ -198,14 +216,14 @@ class RbfImpl : public Differentiable<T> {
       refuse(
           "a network of patches with a ridge for each row cannot take more rows; call fit on all");
     }
+    const std::size_t due = nets_.units() / centers_to_a_waiting_row;
+    if (data.rows == 1 && waiting_.weights.size() + 1 < due) return waiting_.append(data);
     Dataset<T> all = nets_.remembered();
-    all.x.insert(all.x.end(), data.x, data.x + data.rows * data.inputs);
-    all.y.insert(all.y.end(), data.y, data.y + data.rows * data.outputs);
-    for (std::size_t i = 0; i < data.rows; ++i) {
-      all.weights.push_back(data.weights != nullptr ? data.weights[i] : 1);
-    }
+    all.append(waiting_.shaped_like(data));
+    all.append(data);
     Report after = this->report;
     nets_ = fit_network(options_, classifier(), all.shaped_like(data), after);
+    waiting_ = {};
     after.stop = Stop::solved;
     this->report = std::move(after);
     online_.start(this->report.seed, true);
@@ -257,6 +275,8 @@ class RbfImpl : public Differentiable<T> {
   RBFOptions options_;
   Patchwork<T> nets_;
   OnlineLearning<T> online_;
+  bool growing_ = false;  ///< It began as a single row, so every later row is to be a centre.
+  Dataset<T> waiting_;
 };
 
 /// Learns a classifier's 0/1 targets as -1/+1, so that an output above 0 speaks for its class.

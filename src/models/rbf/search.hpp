@@ -1,7 +1,7 @@
 // Chooses the kernel, the length scales, the width and the ridge.
 #pragma once
 
-#include "models/rbf/likelihood.hpp"
+#include "models/rbf/system.hpp"
 
 namespace widrow::detail::rbf {
 
@@ -11,6 +11,7 @@ struct Choice {
   Buffer<double> stretch;  ///< Multiplies each input's length scale.
   /// One, or one an output. Unless it was given, add Interpolation::least_ridge.
   Buffer<double> ridge;
+  Buffer<double> least_variance{};  ///< Process::variances_for the gaps; empty for none.
 };
 
 struct Search {
@@ -19,8 +20,8 @@ struct Search {
   std::optional<int> degree;
   std::optional<double> ridge;
   bool lengths_given;
-  /// Outputs that are compared with each other, as a classifier's are, share their ridge.
-  bool one_ridge;
+  /// Its outputs are compared with each other, so they share their ridge.
+  bool classifier;
   /// The centres of the network, or of each patch.
   std::size_t order;
 
@@ -28,6 +29,21 @@ struct Search {
   [[nodiscard]] Choice operator()(const Points& points) const;
   /// On small neighbourhoods, which are taken for independent, as patches in few inputs are.
   [[nodiscard]] Choice for_patches(const Points& points) const;
+};
+
+/// Fewer centres than points make no Gaussian process, and their units must reach each other. So
+/// the width and the ridge of their least squares are tuned again, by leave-one-out error.
+struct WidthOnCenters {
+  RBFKernel kernel;
+  const Monomials* monomials;
+  /// The widths up to a common factor: {1}, or one a centre with a median of 1.
+  std::span<const double> profile;
+  // What is given is not searched for.
+  std::optional<double> width;
+  std::optional<double> ridge;
+
+  /// The width multiplies the profile, and the ridge is final.
+  [[nodiscard]] Choice operator()(const Points& points, const Matrix<double>& centers) const;
 };
 
 }  // namespace widrow::detail::rbf
