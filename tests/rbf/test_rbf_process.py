@@ -210,6 +210,13 @@ def test_the_band_holds_most_new_points_and_grows_away_from_them(rng, rows, repe
     assert net.predict([[2, 2]], return_std=True)[1] > 3 * std.mean()
 
 
+@pytest.mark.parametrize("inputs", [3, 8])
+def test_scattered_points_have_no_gaps_to_widen_the_band(rng, inputs):
+    X = rng.random((300, inputs))
+    net = wr.RBFNetwork().fit(X, np.sin(2 * X.sum(axis=1)) + rng.normal(scale=0.01, size=300))
+    assert_allclose(net.noise_, net.variance_ * net.ridge_)
+
+
 def test_what_cannot_be_known_is_refused(rng):
     X = rng.random((60, 2))
     with pytest.raises(ValueError, match='centers="inputs"'):

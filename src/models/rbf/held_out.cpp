@@ -117,6 +117,7 @@ double Process::held_out_error() const {
 }
 
 std::vector<Gap> Sample::wide_gaps() const {
+  if (points_.z.columns() > few_inputs) return {};  // widening makes any block large there
   std::vector<Gap> gaps = gaps_of(points_.z, block_widening);
   std::erase_if(gaps, [](const Gap& gap) { return gap.block.size() < wide_block; });
   if (gaps.size() < probes / 8) gaps.clear();

@@ -219,9 +219,9 @@ Quadratic Process::expand(bool stretches, bool ridge_given) const {
   const PairSums sums(system_.hidden(), points_.z, axes, sensitivity, w);
   const double pull = -system_.hidden().amplitude()[0];
   for (std::size_t i = 0; i < n; ++i) {
-    for (std::size_t k = stretches ? 1 : 0; k < last; ++k) {
-      q.gradient[k] += pull * sums.trace(i, k - 1);
-      v[k][i] = pull * sums.push(i, k - 1);
+    for (std::size_t first = stretches ? 1 : 0, k = first; k < last; ++k) {
+      q.gradient[k] += pull * sums.trace(i, k - first);
+      v[k][i] = pull * sums.push(i, k - first);
     }
     const double ridge = hypothesis_.ridge * points_.slack[i];
     for (std::size_t k = 0; k < sensitivity.left.rows(); ++k) {

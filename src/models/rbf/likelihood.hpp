@@ -35,7 +35,8 @@ class Sample {
   [[nodiscard]] Sample of_outputs(std::span<const std::uint32_t> outputs) const;
   /// What each output was divided by.
   [[nodiscard]] const Buffer<double>& units() const { return units_; }
-  /// Gaps that are far wider than the spacing, as between survey lines, if they are common.
+  /// Gaps that are far wider than the spacing, as between survey lines, if they are common and the
+  /// inputs few.
   [[nodiscard]] std::vector<Gap> wide_gaps() const;
   /// Whether neighbours contradict each other, as those of parity do, more than noise would.
   [[nodiscard]] bool alternates() const;
