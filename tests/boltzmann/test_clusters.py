@@ -96,6 +96,8 @@ def graphs():
         yield np.triu(square + square.T)
     yield -np.eye(129, k=1)
     yield -np.eye(200, k=3)
+    yield -np.eye(192, k=1) - np.eye(192, k=2)
+    yield -np.eye(300, k=1) - np.eye(300, k=65) + np.eye(300, k=128)
     for units, density in [(150, 0.02), (90, 1)]:
         J = rng.integers(-3, 4, (units, units)) * (rng.random((units, units)) < density)
         yield np.triu(J / (64 if density == 1 else 1), 1)

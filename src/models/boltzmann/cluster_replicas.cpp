@@ -17,8 +17,10 @@ ClusterReplicas::ClusterReplicas(const Bonds& bonds, std::size_t count, Scratch&
       values_(scratch.take<std::int8_t>(count * stride_)),
       known_(scratch.take<const std::int8_t*>(count)),
       baths_(scratch.take<Bath>(count)),
+      links_(scratch.take<std::uint64_t>(stride_ / kernels::bond_group)),
       parents_(scratch.take<std::uint32_t>(stride_)),
       coins_(scratch.take<std::int8_t>(stride_)) {
+  std::fill_n(links_, stride_ / kernels::bond_group, 0);
   std::fill_n(coins_, stride_, 0);
 }
 
@@ -55,7 +57,7 @@ void ClusterReplicas::sweep() {
   for (std::size_t r = 0; r < count_; ++r) {
     Stream& own = stream(r);
     const std::array key{own.word(), own.word()};
-    kernels_->join(graph_, values(r), baths_[r].chances, key[0], key[1], parents_);
+    kernels_->join(graph_, values(r), baths_[r].chances, key[0], key[1], links_, parents_);
     if (bonds_->fields.empty()) {
       const std::array other{own.word(), own.word()};
       kernels_->toss(n, other[0], other[1], coins_);

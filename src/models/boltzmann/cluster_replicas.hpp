@@ -51,6 +51,7 @@ class ClusterReplicas {
   /// Null for a replica with no clamped unit.
   const std::int8_t** known_;
   Bath* baths_;
+  std::uint64_t* links_;
   std::uint32_t* parents_;
   std::int8_t* coins_;
   Pace pace_;

@@ -66,8 +66,33 @@ WIDROW_INLINE void unite(size_t i, size_t j, std::uint32_t* parents) {
   parents[a ^ b ^ root] = parents[above_i] = parents[above_j] = root;
 }
 
+/// The group of bits from bit `first` on.
+WIDROW_INLINE std::uint64_t bits_from(const std::uint64_t* words, size_t first) {
+  const size_t shift = first % bond_group;
+  words += first / bond_group;
+  return words[0] >> shift | words[1] << 1 << (bond_group - 1 - shift);
+}
+
+/// Settles most of a group of bonds (i, i + offset) without a search, and returns the others. It is
+/// for the first diagonal after the runs, whose later units are then still in runs of their own.
+/// Bit i of `links` joins units i and i + 1.
+WIDROW_INLINE std::uint64_t attach_runs(std::uint64_t bonds, size_t first, size_t offset,
+                                        const std::uint64_t* links, std::uint32_t* parents) {
+  const std::uint64_t later_links = bits_from(links, first + offset - 1);
+  // A run's first bond hangs it from the earlier unit's tree. The sum carries each bond along its
+  // run, and so marks the units that have one before them, or may have in the previous group.
+  const std::uint64_t next = (bonds << 1 | 1) & later_links;
+  const std::uint64_t attached = (((later_links + next) ^ later_links) & later_links) | next;
+  for (std::uint64_t fresh = bonds & ~attached; fresh != 0; fresh &= fresh - 1) {
+    const size_t i = first + __builtin_ctzll(fresh);
+    parents[parents[i + offset]] = parents[parents[i]];
+  }
+  // A bond that closes a square adds nothing.
+  return bonds & attached & ~((bonds & links[first / bond_group]) << 1 & later_links);
+}
+
 void join(const BondGraph& graph, const std::int8_t* values, const std::uint32_t* chances,
-          std::uint32_t a, std::uint32_t b, std::uint32_t* parents) {
+          std::uint32_t a, std::uint32_t b, std::uint64_t* links, std::uint32_t* parents) {
   const size_t units = graph.units;
   size_t slot = 0;
   const auto next_bonds = [&](const std::int8_t* firsts,
@@ -84,12 +109,14 @@ void join(const BondGraph& graph, const std::int8_t* values, const std::uint32_t
   const bool rows = graph.diagonals > 0 && graph.offsets[0] == 1;
   for (std::uint32_t i = 0; i < (rows ? 1 : units); ++i) parents[i] = i;
   for (std::uint32_t i = 0; rows && i + 1 < units; i += bond_group) {
-    label_runs(next_bonds(values + i, values + i + 1), i, parents);
+    links[i / bond_group] = next_bonds(values + i, values + i + 1);
+    label_runs(links[i / bond_group], i, parents);
   }
   for (size_t diagonal = rows ? 1 : 0; diagonal < graph.diagonals; ++diagonal) {
     const size_t offset = graph.offsets[diagonal];
     for (size_t first = 0; first + offset < units; first += bond_group) {
       std::uint64_t bonds = next_bonds(values + first, values + first + offset);
+      if (rows && diagonal == 1) bonds = attach_runs(bonds, first, offset, links, parents);
       for (; bonds != 0; bonds &= bonds - 1) {
         const size_t i = first + __builtin_ctzll(bonds);
         unite(i, i + offset, parents);

@@ -26,8 +26,9 @@ struct BondGraph {
 struct SpinClusters {
   /// Bonds each satisfied pair whose word under the key (a, b) is below its entry of `chances`.
   /// Each unit's parent is then an earlier unit of its cluster, or itself if it is the first.
+  /// `links` is working memory: a bit for each unit, with the room to spare cleared.
   void (*join)(const BondGraph& graph, const std::int8_t* values, const std::uint32_t* chances,
-               std::uint32_t a, std::uint32_t b, std::uint32_t* parents);
+               std::uint32_t a, std::uint32_t b, std::uint64_t* links, std::uint32_t* parents);
   /// Fills `coins` with the bytes of the key's words.
   void (*toss)(std::size_t units, std::uint32_t a, std::uint32_t b, std::int8_t* coins);
   /// Flips each cluster whose first unit has a negative coin.
