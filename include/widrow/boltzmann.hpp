@@ -149,8 +149,9 @@ struct Samples {
   Array checkpoint;      ///< A row of bytes for each chain, from which it can go on
   std::uint64_t seed = 0;
   /// The bulk effective sample size and the rank-normalised split R-hat, of the energy and of the
-  /// magnetisation, over all chains at one temperature: (2); or (temperatures, 2) after `temper`;
-  /// or (chains, 2) if the chains' temperatures differ. Empty with fewer than 4 samples a chain.
+  /// magnetisation, over all chains that sample the same distribution: (2), or (temperatures, 2)
+  /// after `temper`. An axis of chains comes first if their temperatures or clamped units differ.
+  /// Empty with fewer than 4 samples a chain.
   Array ess;
   Array rhat;
   Array temperatures;  ///< (chains), or after `temper` (chains, temperatures)

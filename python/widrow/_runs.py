@@ -77,10 +77,10 @@ class Samples:
     swap_rates : float64 ndarray of shape (chains, temperatures - 1), or None after ``sample``
         The share of this call's tries in which each pair of neighbouring temperatures swapped.
     ess, rhat : float64 ndarray of shape (2,), or None with fewer than 4 samples a chain
-        For the energy and for the magnetisation, over all chains at one temperature: the number of
-        independent samples that they are worth, and how far they disagree, which should be within
-        about 1.01. They are ArviZ's defaults. The shape is (temperatures, 2) after ``temper``, and
-        (chains, 2) if the chains' temperatures differ.
+        For the energy and for the magnetisation, over all chains that sample one distribution: the
+        number of independent samples that they are worth, and how far they disagree, which should
+        be within about 1.01. They are ArviZ's defaults. After ``temper`` there is a row for each
+        temperature. An axis of chains comes first if their temperatures or clamped units differ.
     temperatures : float64 ndarray
         One a chain, or after ``temper`` the ladder.
     burn_in : int

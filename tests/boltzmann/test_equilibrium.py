@@ -193,6 +193,15 @@ def test_chains_are_compared_within_each_temperature():
     np.testing.assert_allclose(ladder.rhat[:, 1], [diagnostics.rhat(x) for x in rungs], rtol=1e-6)
 
 
+def test_chains_are_compared_within_each_clamping():
+    start = {"initial_states": np.outer([1, -1, 1], np.ones(20)), "known": np.arange(20) < 9}
+    run = random_machine(20).temper(99, [3, 9], **start, **LIGHT)
+    expected = [
+        [diagnostics.ess(run.energies[k, r]) for r in (0, 1)] for k in ([0, 2], [1], [0, 2])
+    ]
+    np.testing.assert_allclose(run.ess[..., 0], expected, rtol=1e-6)
+
+
 def test_diagnostics_of_chains_that_do_not_move():
     machine, start = ferromagnet(4), np.outer([1, -1], np.ones(16))
     run = machine.sample(10, 0, initial_states=start, update="gibbs")

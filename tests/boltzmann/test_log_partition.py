@@ -95,8 +95,8 @@ def test_a_valley_that_is_the_wrong_one_only_when_cold():
 
 
 def estimates():
-    for numbers in ("signs", "real"):
-        found = random_machine(70, numbers, 0.05).log_partition(2, 3, tol=0.3)
+    for units, numbers in [(70, "signs"), (28, "real")]:
+        found = random_machine(units, numbers, 6 / units).log_partition(4, 3, tol=0.5)
         yield np.array([found.value, found.error])
 
 

@@ -1,5 +1,6 @@
 #include "models/boltzmann/arguments.hpp"
 
+#include <iterator>
 #include <limits>
 
 namespace widrow {

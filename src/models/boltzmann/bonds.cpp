@@ -1,6 +1,8 @@
 #include "models/boltzmann/bonds.hpp"
 
+#include <array>
 #include <cmath>
+#include <utility>
 
 #include "models/boltzmann/chances.hpp"
 

@@ -4,6 +4,18 @@
 
 namespace widrow::detail {
 
+Conditions::Conditions(Checkpoint& chains, std::size_t chain) {
+  const ChainHeader header = chains.header(chain);
+  for (std::size_t r = 0; r < header.rungs; ++r)
+    temperatures.push_back(chains.temperature(chain, r));
+  const std::int8_t* known = chains.known(chain);
+  const std::int8_t* end = known + header.units;
+  if (std::find(known, end, 1) == end) return;
+  clamped.resize(header.units);
+  std::transform(known, end, chains.signs(chain, 0), clamped.begin(),
+                 std::multiplies<std::int8_t>{});
+}
+
 std::vector<double> temperatures_of(const SampleArguments& given, bool tempered) {
   if (const auto& ends = given.temperature_range) {
     if (!tempered) refuse("temperature_range applies to temper alone");

@@ -1,9 +1,10 @@
 #include "models/boltzmann/pilots.hpp"
 
 #include <cmath>
-#include <map>
+#include <limits>
 
 #include "data/split_chains.hpp"
+#include "models/boltzmann/chains.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -11,53 +12,40 @@ namespace {
 /// Gelman and Rubin's limit. R-hat^2 - 1 is about the sweeps of one independent sample over those
 /// of half a watched stretch, so pilots that pass have run for some 20 independent samples in all.
 constexpr double agreeing_rhat = 1.1;
-/// A few slow units among many hardly show in the observables of the whole. Single flips may leave
-/// such units behind, so they get at least this burn-in; clusters carry them along.
-constexpr std::size_t least_gibbs_burn_in = 1000;
 /// Pilots give up after some seconds, or after `most_sweeps`, but never before `sure_sweeps`.
 constexpr double most_pilot_cycles = 3e10;
 constexpr std::size_t sure_sweeps = 1024;
 constexpr std::size_t most_sweeps(bool tempered) { return tempered ? 1 << 18 : 1 << 15; }
 
-/// All that pilots know of a chain.
-struct Conditions {
-  std::vector<double> temperatures;
-  /// The signs of the clamped units, and 0 for the others; or empty.
-  Buffer<std::int8_t> clamped;
-  /// It starts in one of the two ground states of a ferromagnet without fields, and so in a phase
-  /// of the caller's choosing.
-  bool aligned = false;
-
-  bool operator<(const Conditions& other) const {
-    return std::tie(temperatures, aligned, clamped) <
-           std::tie(other.temperatures, other.aligned, other.clamped);
-  }
+/// How a team begins and is judged.
+struct Trial {
+  ChainUpdate update;
+  /// All its chains start with every unit on. Otherwise the first does, the second starts with
+  /// every unit off, and the others at random.
+  bool aligned;
+  /// A state and its mirror image count as the same.
+  bool up_to_sign;
 };
 
-/// Chains with one update. The first starts with all units on, the second with all off, and the
-/// others at random. But Gibbs pilots for an aligned chain all start as it does.
 class Team {
  public:
-  /// With `up_to_sign`, a state and its mirror image count as the same.
-  Team(const Sampler& sampler, const Conditions& conditions, ChainUpdate update, std::uint64_t seed,
-       bool up_to_sign)
+  Team(const Sampler& sampler, const Conditions& conditions, const Trial& trial, std::uint64_t seed)
       : sampler_(&sampler),
         header_{.units = sampler.problem().units(),
                 .tempered = conditions.temperatures.size() > 1 ? 1U : 0U,
-                .clustered = update == ChainUpdate::cluster ? 1U : 0U,
+                .clustered = trial.update == ChainUpdate::cluster ? 1U : 0U,
                 .rungs = conditions.temperatures.size(),
                 .seed = pilot_seed(seed),
                 // Two sweeps of single flips cost about one of clusters.
-                .burn_in = update == ChainUpdate::cluster ? 32U : 64U},
+                .burn_in = trial.update == ChainUpdate::cluster ? 32U : 64U},
         // Plain Gibbs chains share a vector, so many cost no more than a few.
         chains_(header_, header_.tempered == 0 && header_.clustered == 0 ? 16 : 4),
-        up_to_sign_(up_to_sign) {
+        up_to_sign_(trial.up_to_sign) {
     const std::size_t n = header_.units;
-    const bool aligned = conditions.aligned && update == ChainUpdate::gibbs;
     Buffer<std::int8_t> signs = cleared<std::int8_t>(n);
     Buffer<std::int8_t> known = cleared<std::int8_t>(n);
     for (std::size_t k = 0; k < chains_.chains(); ++k) {
-      std::ranges::fill(signs, aligned || k == 0 ? 1 : k == 1 ? -1 : 0);
+      std::ranges::fill(signs, trial.aligned || k == 0 ? 1 : k == 1 ? -1 : 0);
       for (std::size_t i = 0; i < conditions.clamped.size(); ++i) {
         known[i] = conditions.clamped[i] != 0 ? 1 : 0;
         if (known[i] != 0) signs[i] = conditions.clamped[i];
@@ -149,9 +137,18 @@ Team& faster_of(Team& gibbs, Team& cluster) {
 }
 
 struct Advice {
-  ChainUpdate update = ChainUpdate::gibbs;
-  std::size_t sweeps = 0;
-  bool agreed = false;
+  /// A few slow units among many hardly show in the observables of the whole, and a chain may stay
+  /// in a trap for longer than any pilot did. Clusters carry such units along and tear such traps
+  /// apart, but single flips get twice the pilots' sweeps, and at least a thousand.
+  explicit Advice(const Team& team)
+      : clustered(team.update() == ChainUpdate::cluster),
+        agreed(team.agrees()),
+        burn_in(clustered || !agreed ? team.sweeps()
+                                     : std::max<std::size_t>(2 * team.sweeps(), 1000)) {}
+
+  bool clustered;
+  bool agreed;
+  std::size_t burn_in;
 };
 
 class Pilots {
@@ -169,56 +166,47 @@ class Pilots {
 
   [[nodiscard]] bool needed() const { return racing_ || !given_->burn_in; }
 
-  [[nodiscard]] Conditions conditions_of(Checkpoint& chains, std::size_t k) const {
-    const ChainHeader header = chains.header(k);
-    const std::span known(chains.known(k), header.units);
-    const std::span signs(chains.signs(k, 0), header.units);
-    const auto all = [](std::span<const std::int8_t> flags, int value) {
-      return std::ranges::all_of(flags, [=](std::int8_t flag) { return flag == value; });
+  /// Whether the chain starts in one of the two ground states of a ferromagnet without fields, and
+  /// so in a phase of the caller's choosing.
+  [[nodiscard]] bool starts_aligned(Checkpoint& chains, std::size_t k) const {
+    const std::size_t n = chains.header(k).units;
+    const std::int8_t* signs = chains.signs(k, 0);
+    const auto all = [n](const std::int8_t* flags, int value) {
+      return std::all_of(flags, flags + n, [=](int flag) { return flag == value; });
     };
-    Conditions conditions;
-    for (std::size_t r = 0; r < header.rungs; ++r) {
-      conditions.temperatures.push_back(chains.temperature(k, r));
-    }
-    if (all(known, 0)) {
-      conditions.aligned = ferromagnet_ && (all(signs, 1) || all(signs, -1));
-    } else {
-      std::ranges::transform(signs, known, std::back_inserter(conditions.clamped),
-                             std::multiplies<std::int8_t>{});
-    }
-    return conditions;
+    return ferromagnet_ && all(chains.known(k), 0) && (all(signs, 1) || all(signs, -1));
   }
 
-  [[nodiscard]] Advice advise(const Conditions& conditions) const {
+  [[nodiscard]] Advice advise(const Conditions& conditions, bool aligned) const {
     // Without fields, a chain that keeps its sign is right in all but that. Still, a ladder is
     // there to cross the barrier, and so are clusters.
     const bool up_to_sign =
         symmetric_ && conditions.clamped.empty() && conditions.temperatures.size() == 1 && !racing_;
     const auto team = [&](ChainUpdate update) {
-      return Team(*sampler_, conditions, update, seed_, up_to_sign);
-    };
-    const auto advice = [](const Team& of) {
-      return Advice{of.update(), of.sweeps(), of.agrees()};
+      const Trial trial{update, aligned && update == ChainUpdate::gibbs, up_to_sign};
+      return Team(*sampler_, conditions, trial, seed_);
     };
     if (racing_) {
       Team gibbs = team(ChainUpdate::gibbs);
       // Clusters would flip the phase that the caller chose, so single flips get the first turn.
-      if (conditions.aligned) gibbs.run_until_agreed(sure_sweeps / 2);
-      if (gibbs.agrees()) return advice(gibbs);
+      if (aligned) gibbs.run_until_agreed(sure_sweeps / 2);
+      if (gibbs.agrees()) return Advice(gibbs);
       Team cluster = team(ChainUpdate::cluster);
       Team& winner = faster_of(gibbs, cluster);
-      if (!given_->burn_in) winner.run_until_agreed();
-      return advice(winner);
+      if (given_->burn_in) return Advice(winner);
+      winner.run_until_agreed();
+      if (!winner.agrees()) (&winner == &gibbs ? cluster : gibbs).run_until_agreed();
+      return Advice(cluster.agrees() ? cluster : gibbs);
     }
     const bool automatic = given_->update == ChainUpdate::automatic;
     Team first = team(automatic ? ChainUpdate::gibbs : given_->update);
     first.run_until_agreed();
-    if (first.agrees() || !automatic || conditions.temperatures.size() > 1) return advice(first);
+    if (first.agrees() || !automatic || conditions.temperatures.size() > 1) return Advice(first);
     // In a glass one cluster swallows the rest. But a few frustrated loops do no harm, and then
     // clusters agree soon.
     Team second = team(ChainUpdate::cluster);
     second.run_until_agreed(sure_sweeps);
-    return advice(second.agrees() ? second : first);
+    return Advice(second.agrees() ? second : first);
   }
 
  private:
@@ -235,22 +223,18 @@ class Pilots {
 Array follow_pilots(const Sampler& sampler, Checkpoint& chains, const SampleArguments& given) {
   const Pilots pilots(sampler, given, chains.header(0).seed);
   if (!pilots.needed()) return {};
-  std::map<Conditions, Buffer<std::size_t>> alike;
-  paced(chains.chains(), sampler.problem().units() + 64,
-        [&](std::size_t k) { alike[pilots.conditions_of(chains, k)].push_back(k); });
-  std::vector<const decltype(alike)::value_type*> groups;
-  groups.reserve(alike.size());
-  for (const auto& group : alike) groups.push_back(&group);
-
+  const auto groups = group_chains(chains, [&](std::size_t k) {
+    return std::pair(pilots.starts_aligned(chains, k), Conditions(chains, k));
+  });
   Array agreed = Array::of<bool>({chains.chains()});
   const auto lead = [&](std::size_t group) {
-    const Advice advice = pilots.advise(groups[group]->first);
-    const bool clustered = advice.update == ChainUpdate::cluster;
-    for (const std::size_t k : groups[group]->second) {
+    const std::size_t first = groups[group][0];
+    const Advice advice =
+        pilots.advise(Conditions(chains, first), pilots.starts_aligned(chains, first));
+    for (const std::size_t k : groups[group]) {
       ChainHeader header = chains.header(k);
-      header.clustered = clustered ? 1 : 0;
-      header.burn_in =
-          given.burn_in.value_or(std::max(advice.sweeps, clustered ? 0 : least_gibbs_burn_in));
+      header.clustered = advice.clustered ? 1 : 0;
+      header.burn_in = given.burn_in.value_or(advice.burn_in);
       chains.set_header(k, header);
       agreed.values<bool>()[k] = advice.agreed;
     }

@@ -1,7 +1,6 @@
 #include "models/boltzmann/sampler.hpp"
 
-#include <map>
-
+#include "models/boltzmann/chains.hpp"
 #include "models/boltzmann/cluster_replicas.hpp"
 #include "models/boltzmann/replicas.hpp"
 
@@ -178,16 +177,16 @@ double Sampler::sweep_cycles(ChainUpdate update) const {
 }
 
 void Sampler::advance(Checkpoint& chains, const Records& records) const {
-  std::map<std::array<std::uint64_t, 3>, Buffer<std::size_t>> groups;
-  paced(chains.chains(), 16, [&](std::size_t k) {
+  const auto groups = group_chains(chains, [&](std::size_t k) {
     const ChainHeader own = chains.header(k);
-    groups[{own.clustered, own.burn_in_left(), own.tempered * own.sweeps % 2}].push_back(k);
+    return std::tuple(own.clustered, own.burn_in_left(), own.tempered * own.sweeps % 2);
   });
+  const auto burns = [&](const auto& group) { return chains.header(group[0]).burn_in_left() > 0; };
   // Chains with unequal burn-ins take them apart, and then share vectors for their samples. A
   // ladder fills a vector by itself.
   const bool apart = records.samples > 0 && chains.header(0).tempered == 0 && groups.size() > 1 &&
-                     std::ranges::any_of(groups, [](const auto& g) { return g.first[1] > 0; });
-  for (const auto& group : groups) advance_alike(chains, group.second, apart ? Records{} : records);
+                     std::ranges::any_of(groups, burns);
+  for (const auto& group : groups) advance_alike(chains, group, apart ? Records{} : records);
   if (apart) advance(chains, records);
 }
 

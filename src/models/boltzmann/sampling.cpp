@@ -1,7 +1,5 @@
 #include "models/boltzmann/sampling.hpp"
 
-#include <map>
-
 #include "data/checks.hpp"
 #include "data/split_chains.hpp"
 #include "models/boltzmann/chains.hpp"
@@ -66,33 +64,29 @@ void add_standing(Results& results, Checkpoint& chains, Coding coding) {
 }
 
 /// `observables` are the energies and the magnetisations.
-void add_diagnostics(Results& results, const Checkpoint& chains,
+void add_diagnostics(Results& results, Checkpoint& chains,
                      const std::array<const double*, 2>& observables, std::size_t samples) {
   if (samples < SplitChains::least_samples) return;
   const std::size_t rungs = chains.header(0).rungs;
-  // The series that share a distribution: those of a rung, or else those of a temperature.
-  std::map<double, Buffer<std::size_t>> by_level;
-  paced(chains.chains() * rungs, 16, [&](std::size_t s) {
-    by_level[rungs > 1 ? static_cast<double>(s % rungs) : chains.temperature(s, 0)].push_back(s);
-  });
-  std::vector<Buffer<std::size_t>> groups;
-  groups.reserve(by_level.size());
-  for (auto& level : by_level) groups.push_back(std::move(level.second));
-  const bool by_chain = rungs == 1 && groups.size() > 1;
-  const Shape shape = by_chain ? Shape{chains.chains(), 2} : rungs > 1 ? Shape{rungs, 2} : Shape{2};
+  const auto groups = group_chains(chains, [&](std::size_t k) { return Conditions(chains, k); });
+  const bool by_chain = groups.size() > 1;
+  const Shape shape = by_chain ? by_series(chains, {2}) : rungs > 1 ? Shape{rungs, 2} : Shape{2};
   auto* ess = add_array<double>(results, "ess", shape);
   auto* rhat = add_array<double>(results, "rhat", shape);
   const double work = 1000 * static_cast<double>(chains.chains() * rungs * samples);
-  parallel_for(2 * groups.size(), work, [&](std::size_t task) {
+  parallel_for(groups.size() * rungs * 2, work, [&](std::size_t task) {
+    const std::span members(groups[task / (rungs * 2)]);
+    const std::size_t rung = task / 2 % rungs;
     const std::size_t observable = task % 2;
-    const Buffer<std::size_t>& members = groups[task / 2];
     Buffer<const double*> series;
-    for (const std::size_t s : members) series.push_back(observables[observable] + s * samples);
+    for (const std::size_t k : members) {
+      series.push_back(observables[observable] + (k * rungs + rung) * samples);
+    }
     const SplitChains split(series, samples);
     const std::array found{split.ess(), split.rhat()};
-    for (const std::size_t row : std::span(members).first(by_chain ? members.size() : 1)) {
-      ess[2 * row + observable] = found[0];
-      rhat[2 * row + observable] = found[1];
+    for (const std::size_t k : by_chain ? members : members.first(1)) {
+      ess[(k * rungs + rung) * 2 + observable] = found[0];
+      rhat[(k * rungs + rung) * 2 + observable] = found[1];
     }
   });
 }
@@ -143,7 +137,7 @@ std::size_t count_chains(const Problem& problem, const Inputs& arrays, const Sam
 }
 
 Results diagnose(const Problem& problem, const Inputs& arrays) {
-  const Checkpoint chains(arrays.at("checkpoint"), problem.units());
+  Checkpoint chains(arrays.at("checkpoint"), problem.units());
   const std::size_t samples = arrays.at("energies").shape()[1 + chains.header(0).tempered];
   const auto series = [&](std::string_view name) {
     const View& given = arrays.at(name);

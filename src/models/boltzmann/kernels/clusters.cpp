@@ -29,7 +29,7 @@ WIDROW_INLINE std::uint64_t equal_pairs(const std::int8_t* firsts, const std::in
 struct Runs {
   std::uint32_t lengths[256][8]{};
 
-  consteval Runs() {
+  constexpr Runs() {
     for (unsigned bonds = 0; bonds < 256; ++bonds) {
       for (unsigned k = 0, length = 0; k < 8; ++k) {
         lengths[bonds][k] = length = (bonds >> k & 1) != 0 ? length + 1 : 0;
