@@ -294,9 +294,21 @@ def boltzmann():
     yield rbm("rbm, threads", {"batch_size": 1100}, 1100, large=True)
 
 
+def inverse_ising():
+    weights = read("weights", "thresholds")
+    few = {"n_chains": 1, "n_sweeps": 8}
+    for name, options, units in [("exact", {"penalty": 0.5}, 6), ("sampled", few, 37)]:
+        calls = *training(binary("X", 150, units), epochs=1), weights
+        yield case(f"inverse ising, {name}", "BoltzmannMachine", options, *calls)
+    checked = few | {"n_hidden": 2, "statistics": "sampled", "max_epochs": 2, "moment_tol": 9}
+    calls = call("fit", binary("X", 40, 9)), call("report")
+    yield case("boltzmann learning, final check", "BoltzmannMachine", checked, *calls)
+
+
 FAMILIES = {
     "associators": associators,
     "boltzmann": boltzmann,
+    "learning": inverse_ising,
     "memories": memories,
     "mlp": multilayer,
     "perceptron": perceptrons,

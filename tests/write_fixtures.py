@@ -46,6 +46,9 @@ def version_3_models():
     yield "mlp_masked", wr.MLP(hidden=(3,), removed=[BITS[:3] > 0, None], **FEW), (X, Y)
     rat = wr.LinearAssociator("widrow_hoff", salience=[1, 0.5, 2, 1, 0], record_every=5000, **FEW)
     yield "associator_recorded", rat, (X, Y)
+    for statistics in ("exact", "sampled"):
+        machine = wr.BoltzmannMachine(statistics=statistics, n_chains=1, n_sweeps=1, **FEW)
+        yield f"inverse_ising_{statistics}", machine, (BITS,)
 
 
 def first_models():

@@ -15,12 +15,14 @@
 
 namespace widrow {
 
-/// How learning finds the units' co-occurrences. `automatic` enumerates up to 14 units.
+/// How learning finds the units' co-occurrences. `automatic` enumerates up to 20 units for inverse
+/// Ising, and up to 14 for the gradient rule.
 enum class Statistics : std::uint8_t { automatic, exact, sampled };
 
 struct BoltzmannOptions {
   std::size_t n_hidden = 0;
-  /// A number gives the plain rule; "auto" also scales each step by its gradient's usual size.
+  /// A number gives the plain rule. "auto" solves the inverse Ising problem, or with hidden units
+  /// scales each step by its gradient's usual size.
   LearningRate learning_rate = Auto::automatic;
   std::size_t max_epochs = 1000;
   /// The error is the divergence of the machine from the data, in nats, for exact statistics;
@@ -29,13 +31,19 @@ struct BoltzmannOptions {
   std::optional<std::size_t> patience{};
   Statistics statistics = Statistics::automatic;
   /// For sampled statistics: the tempered free-running chains, and the sweeps of each phase an
-  /// epoch.
+  /// epoch. Inverse Ising chooses its own sweeps, within bounds that grow with their product.
   std::size_t n_chains = 32;
   std::size_t n_sweeps = 10;
   /// The coding of the patterns, where they do not show it.
   std::optional<Coding> coding{};
   std::optional<std::uint64_t> random_state{};
   std::optional<std::size_t> n_threads{};
+  /// The likelihood of all the rows loses penalty / 2 times the sum of the squared weights, as they
+  /// are between 0/1 units. By default min(0.1, rows / 1000) for inverse Ising, and otherwise 0.
+  std::optional<double> penalty{};
+  /// The error of the visible means and pair moments to reach, in the data's standard errors. By
+  /// default well under 1. The report's `residual` gives it.
+  std::optional<double> moment_tol{};
 };
 
 /// A square matrix: dense, or the entries (rows[k], columns[k]) = values[k], where repeats add up.

@@ -34,8 +34,8 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
     n_hidden : int
         Hidden units. They come after the visible ones.
     learning_rate : "auto", float, mapping or sequence
-        A number or a schedule gives the plain rule of Ackley, Hinton and Sejnowski. "auto" also
-        scales each weight's step by the usual size of its gradient.
+        A number or a schedule gives the plain rule of Ackley, Hinton and Sejnowski. "auto" solves
+        the inverse Ising problem, or with hidden units scales each step by its gradient's size.
     max_epochs : int
         An epoch is one change of all the weights, from all the patterns.
     tol : float or None
@@ -44,9 +44,16 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
     patience : int or None
         Stop after so many epochs without progress.
     statistics : {"auto", "exact", "sampled"}
-        How co-occurrences are found. "auto" enumerates up to 14 units, and samples beyond.
+        How co-occurrences are found. "auto" enumerates up to 20 units, or 14 for the gradient rule.
     n_chains, n_sweeps : int
         For sampled statistics: the tempered free-running chains, and each phase's sweeps an epoch.
+        Inverse Ising chooses its own sweeps, within bounds that grow with their product.
+    penalty : float or None
+        The likelihood of all the rows loses penalty / 2 times the sum of the squared weights, as
+        between 0/1 units. By default min(0.1, rows / 1000) for inverse Ising, and otherwise 0.
+    moment_tol : float or None
+        The error of the visible means and pair moments to reach, in the data's standard errors.
+        By default well under 1. ``report_.residual`` gives it.
     coding : {"binary", "bipolar"} or None
         The coding of the patterns, 0/1 or -1/+1, where they do not show it.
     random_state : int, Generator or None
@@ -88,6 +95,8 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
         statistics: Literal["auto", "exact", "sampled"] = "auto",
         n_chains: int = 32,
         n_sweeps: int = 10,
+        penalty: float | None = None,
+        moment_tol: float | None = None,
         coding: Literal["binary", "bipolar"] | None = None,
         random_state: Seed = None,
         n_threads: int | None = None,

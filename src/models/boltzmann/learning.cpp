@@ -2,315 +2,200 @@
 
 #include <cmath>
 
-#include "models/boltzmann/enumeration.hpp"
-#include "models/boltzmann/replicas.hpp"
-#include "models/boltzmann/sampling.hpp"
-#include "platform/pace.hpp"
+#include "models/inverse_ising/pseudolikelihood.hpp"
 
 namespace widrow::detail {
 namespace {
 
-/// Up to here, enumerating takes no longer than sampling.
-constexpr std::size_t exact_up_to = 14;
+using inverse_ising::Counts;
+using inverse_ising::Finding;
+using inverse_ising::Refinement;
 
-/// As weights grow, chains at T = 1 alone stay in one valley, and learning then chases them from
-/// valley to valley. So the free phase is tempered over these, and the clamped one cools through
-/// them.
-constexpr std::array<double, 8> learning_ladder{1, 1.2, 1.5, 1.9, 2.5, 3.4, 4.8, 7};
+std::string hidden_units_hint() { return "More hidden units may fit the patterns better"; }
 
-/// The reverse of weights_on_signs, rounded to the model's precision.
-Couplings couplings_of(const Matrix<double>& weights, Coding coding, DType precision) {
-  const auto stored = [&](double x) { return precision == DType::f32 ? static_cast<float>(x) : x; };
-  const std::size_t n = weights.rows() - 1;
-  const bool binary = coding == Coding::binary;
-  Couplings couplings;
-  couplings.coding = coding;
-  couplings.neighbours.reserve(n * n);
-  couplings.values.reserve(n * n);
-  Pace pace;
-  for (std::size_t i = 0; i < n; ++i, pace(n)) {
-    double sum = 0;
-    for (std::size_t j = 0; j < n; ++j) {
-      couplings.add(j, stored((binary ? -4 : -1) * weights[i][j]));
-      sum += weights[i][j];
-    }
-    couplings.end_row();
-    couplings.linear.push_back(stored(binary ? 2 * (sum - weights[i][n]) : -weights[i][n]));
-  }
-  return couplings;
+std::uint64_t epoch_seed(const Report& report) {
+  return derived_seed(report.seed, report.epochs + 1);
 }
 
-struct Contrast {
-  Matrix<double> gradient;
-  double error = 0;
-  Buffer<std::int8_t> chains{};
-};
-
-Contrast exact_contrast(const Matrix<double>& weights, const TrainingPatterns& patterns) {
-  Contrast result{Matrix<double>(weights.rows(), weights.rows())};
-  const Enumeration enumeration(weights, patterns.visible);
-  enumeration.contrast(patterns.shares, result.gradient);
-  for (std::size_t pattern = 0; pattern < patterns.shares.size(); ++pattern) {
-    const double share = patterns.shares[pattern];
-    if (share > 0)
-      result.error += share * (exact_log(share) - enumeration.log_probability(pattern));
-  }
-  result.error = std::abs(result.error);
-  return result;
-}
-
-/// The patterns with hidden states drawn for them, repeated to at least `least` rows.
-Buffer<std::int8_t> clamped_phase(const Problem& problem, const TrainingPatterns& patterns,
-                                  std::size_t least, std::size_t sweeps, std::uint64_t seed) {
-  const std::size_t n = problem.units();
-  const std::size_t visible = patterns.visible;
-  const std::size_t count = round_up(least, patterns.rows);
-  Buffer<std::int8_t> states = cleared<std::int8_t>(count * n);
-  Buffer<std::int8_t> known(n);
-  std::fill_n(known.begin(), visible, 1);
-  const Plan plan(problem, count, 1, static_cast<double>(sweeps));
-  plan.run([&](std::size_t begin, std::size_t end) {
-    Scratch scratch;
-    Replicas replicas(problem, plan, end - begin, FlipRule::gibbs, scratch);
-    for (std::size_t k = begin; k < end; ++k) {
-      std::copy_n(&patterns.signs[k % patterns.rows * visible], visible, &states[k * n]);
-      replicas.place(k - begin, Stream(seed, k), &states[k * n], known.data());
-    }
-    replicas.begin();
-    for (std::size_t left = sweeps; left-- > 0;) {
-      replicas.set_temperature(learning_ladder.at(
-          left > sweeps / 2 ? std::min(left - sweeps / 2, learning_ladder.size() - 1) : 0));
-      replicas.sweep();
-    }
-    replicas.unpack(&states[begin * n]);
-    to_signs(&states[begin * n], (end - begin) * n, &states[begin * n]);
+/// It changes with the counts, and not with the order of the rows.
+std::uint64_t hash_of(const Counts& counts) {
+  auto hash = static_cast<std::uint64_t>(counts.rows);
+  paced(counts.together.size(), 4, [&](std::size_t k) {
+    hash = derived_seed(hash, static_cast<std::uint64_t>(counts.together[k]));
   });
-  return states;
+  return hash;
 }
 
-/// The states at T = 1 after each sweep of each chain. The chains' signs (chains, rungs, units)
-/// go from `before` to `signs`.
-Buffer<std::int8_t> free_phase(const Problem& problem, const Buffer<std::int8_t>& before,
-                               Buffer<std::int8_t>& signs, std::size_t count, std::size_t sweeps,
-                               std::size_t epoch, std::uint64_t seed) {
-  const std::size_t n = problem.units();
-  const std::size_t each = learning_ladder.size() * n;
-  const bool settled = before.size() >= count * each;
-  signs = before;
-  signs.resize(count * each);
-  Pace pace;
-  const ChainHeader header{.units = n,
-                           .tempered = 1,
-                           .rungs = learning_ladder.size(),
-                           .burn_in = (epoch + (settled ? 0 : 2)) * sweeps,
-                           .sweeps = epoch * sweeps};
-  Checkpoint chains(header, count);
-  for (std::size_t k = 0; k < count; ++k, pace(each)) {
-    chains.set_header(k, header);
-    for (std::size_t r = 0; r < learning_ladder.size(); ++r) {
-      chains.set_replica_state(
-          k, r, {learning_ladder.at(r), Stream(seed, k * learning_ladder.size() + r)});
-    }
-    std::fill_n(chains.known(k), n, 0);
-    std::copy_n(&signs[k * each], each, chains.signs(k, 0));
-  }
-  const Results run = sample(problem, std::move(chains), sweeps, true);
-  to_signs(run.at("final_states").values<std::int8_t>().data(), signs.size(), signs.data());
-  Buffer<std::int8_t> states = cleared<std::int8_t>(count * sweeps * n);
-  for (std::size_t k = 0; k < count; ++k, pace(sweeps * n)) {
-    to_signs(&run.at("states").values<std::int8_t>()[k * sweeps * each], sweeps * n,
-             &states[k * sweeps * n]);
-  }
-  return states;
-}
-
-/// Adds `factor` times the mean of s_i s_j. The sums are whole numbers, exact in float32.
-void add_cooccurrences(const Buffer<std::int8_t>& states, double factor, Matrix<double>& out) {
-  const std::size_t size = out.rows();
-  const std::size_t n = size - 1;
-  const std::size_t count = states.size() / n;
-  const std::size_t block = std::min<std::size_t>(count, 1024);
-  Scratch scratch;
-  auto* signs = scratch.take<float>(block * size);
-  auto* sums = scratch.take<float>(size * size);
-  for (std::size_t first = 0; first < count; first += block) {
-    const std::size_t rows = std::min(block, count - first);
-    for (std::size_t r = 0; r < rows; ++r)
-      *std::copy_n(&states[(first + r) * n], n, signs + r * size) = 1;
-    multiply_parallel<float>({.m = size,
-                              .n = size,
-                              .k = rows,
-                              .a = {signs, 1, size},
-                              .b = {signs, size},
-                              .c = sums,
-                              .c_row = size});
-    const double each = factor / static_cast<double>(count);
-    paced(size * size, 1, [=, to = out.data()](std::size_t i) { to[i] += each * sums[i]; });
-  }
-}
-
-Contrast sampled_contrast(const Problem& problem, const TrainingPatterns& patterns,
-                          const BoltzmannOptions& options, const Buffer<std::int8_t>& chains,
-                          const Report& report) {
-  const std::size_t n = problem.units();
-  const std::size_t sweeps = options.n_sweeps;
-  const std::uint64_t seed = derived_seed(report.seed, report.epochs + 1);
-  Contrast result{Matrix<double>(n + 1, n + 1)};
-  if (n == patterns.visible) {
-    add_cooccurrences(patterns.signs, 1, result.gradient);
-  } else {
-    add_cooccurrences(clamped_phase(problem, patterns, options.n_chains * learning_ladder.size(),
-                                    sweeps, derived_seed(seed, 0)),
-                      1, result.gradient);
-  }
-  add_cooccurrences(free_phase(problem, chains, result.chains, options.n_chains, sweeps,
-                               report.epochs, derived_seed(seed, 1)),
-                    -1, result.gradient);
-  for (std::size_t i = 0; i <= n; ++i) result.gradient[i][i] = 0;
-  const double* all = result.gradient.data();
-  result.error =
-      dense<double>().dot(all, all, result.gradient.size()) / static_cast<double>(n * (n + 1));
-  return result;
+/// Reports how the weights stand, and warns of a miss unless the caller chose to stop there.
+void report_moments(Report& report, const Finding& finding, const inverse_ising::Task& task,
+                    std::string_view advice) {
+  report.residual = finding.residual;
+  const bool chosen = report.stop == Stop::goal || report.stop == Stop::callback;
+  if (chosen || report.epochs == 0 || finding.within(task.limit())) return;
+  report.warnings.push_back(message("the machine's means and pair moments miss the data's by ",
+                                    std::round(100 * finding.residual) / 100,
+                                    " standard errors, where ", task.limit(), " would do. ",
+                                    advice));
 }
 
 }  // namespace
 
-// With v = (s + 1) / 2, J v_i v_j is J (s_i s_j + s_i + s_j) / 4 and a constant.
-Matrix<double> weights_on_signs(const Couplings& couplings) {
-  const std::size_t n = couplings.units();
-  const bool binary = couplings.coding == Coding::binary;
-  Matrix<double> weights(n + 1, n + 1);
-  couplings.for_units([&](std::size_t i) {
-    double sum = 0;
-    for (std::size_t e = couplings.starts[i]; e < couplings.starts[i + 1]; ++e) {
-      sum += weights[i][couplings.neighbours[e]] = couplings.values[e] * (binary ? -0.25 : -1);
-    }
-    weights[i][n] = weights[n][i] = binary ? sum - couplings.linear[i] / 2 : -couplings.linear[i];
-  });
-  return weights;
-}
-
-void Learning::prepare(TrainingPatterns& patterns, const BoltzmannOptions& options) {
+void Learning::train(const Pupil& machine, TrainingPatterns& patterns,
+                     const TrainingCall& request) {
+  const BoltzmannOptions& options = machine.options;
   const std::size_t units = patterns.visible + options.n_hidden;
   const auto n = static_cast<double>(units);
-  require_memory(100 * n * n + n * (2 * static_cast<double>(patterns.rows) +
+  require_memory(200 * n * n + n * (2 * static_cast<double>(patterns.rows) +
                                     10 * static_cast<double>(options.n_chains * options.n_sweeps)),
                  message("learning all the weights among ", units, " units"), "use an RBM");
-  if (options.statistics == Statistics::sampled ||
-      (options.statistics == Statistics::automatic && units > exact_up_to)) {
-    return;
+  const bool inverse =
+      refinement_ && options.n_hidden == 0 && std::holds_alternative<Auto>(options.learning_rate);
+  const std::size_t small = inverse ? inverse_ising::exact_up_to : GradientRule::exact_up_to;
+  if (options.statistics == Statistics::exact ||
+      (options.statistics == Statistics::automatic && units <= small)) {
+    Enumeration::expect_small(units);
+    patterns.count_shares();
   }
-  Enumeration::expect_small(units);
-  patterns.shares = cleared<double>(std::size_t{1} << patterns.visible);
-  paced(patterns.rows, 1, [&](std::size_t row) {
-    ++patterns.shares[state_number(&patterns.signs[row * patterns.visible], patterns.visible)];
-  });
-  for (double& share : patterns.shares) share /= static_cast<double>(patterns.rows);
+  machine.report.residual.reset();
+  if (inverse) return invert(machine, patterns, request);
+  follow_gradient(machine, patterns, request);
+  if (!request.epochs && machine.report.stop != Stop::callback) finish(machine, patterns);
 }
 
-Couplings Learning::first_couplings(const TrainingPatterns& patterns, std::size_t hidden,
-                                    Coding coding, std::uint64_t seed, DType precision) {
-  const std::size_t n = patterns.visible + hidden;
-  Matrix<double> weights(n + 1, n + 1);
-  Buffer<std::uint32_t> on(patterns.visible);
-  Pace pace;
-  for (std::size_t row = 0; row < patterns.rows; ++row, pace(n)) {
-    for (std::size_t i = 0; i < on.size(); ++i)
-      on[i] += patterns.signs[row * on.size() + i] > 0 ? 1 : 0;
+void Learning::invert(const Pupil& machine, const TrainingPatterns& patterns,
+                      const TrainingCall& request) {
+  const BoltzmannOptions& options = machine.options;
+  Report& report = machine.report;
+  // The same rows again are more epochs, and other rows are more data.
+  Counts counts(patterns.signs, patterns.visible);
+  if (const std::uint64_t hash = hash_of(counts); counts_.rows == 0 || hash != latest_rows_) {
+    if (counts_.rows > 0) inverse_ising::add_scaled(counts.together, 1, counts_.together);
+    counts.rows += counts_.rows;
+    counts_ = std::move(counts);
+    latest_rows_ = hash;
+    refinement_.emplace();
   }
-  for (std::size_t i = 0; i < on.size(); ++i) {
-    weights[i][n] = weights[n][i] =
-        exact_log((on[i] + 0.5) / (static_cast<double>(patterns.rows - on[i]) + 0.5)) / 2;
+  const inverse_ising::Task task(
+      counts_, patterns.visible, options,
+      request.epochs ? static_cast<double>(patterns.rows) : counts_.rows);
+  if (!machine.problem) {
+    const inverse_ising::States data(patterns.signs, task.target.active);
+    Matrix<double> weights(patterns.visible + 1, patterns.visible + 1);
+    task.target.apply(pseudolikelihood(data, task.target, task.ridge), weights);
+    machine.take(weights);
   }
-  // Near zero, hidden units that must carry a parity get almost no gradient.
-  const double range = 1 / std::sqrt(static_cast<double>(n));
-  Stream stream(seed, 0);
-  for (std::size_t i = patterns.visible; i < n; ++i, pace(n)) {
-    for (std::size_t j = 0; j <= i; ++j) {
-      const std::size_t other = j == i ? n : j;
-      weights[i][other] = weights[other][i] = range * (2 * stream.uniform() - 1);
+
+  const auto check = [&] { return inverse_ising::check(machine.weights(), task, ~report.seed); };
+  const auto divergence = [&] {
+    return patterns.divergence(Enumeration(machine.weights(), patterns.visible));
+  };
+  Refinement::Outcome latest{};
+  const auto epoch = [&] {
+    Matrix<double> weights = machine.weights();
+    Refinement next = refinement_.value_or(Refinement());
+    latest = next.epoch(weights, task, epoch_seed(report));
+    const double error = task.exact ? divergence() : latest.finding.squared_error;
+    if (!latest.stop) machine.take(weights);
+    refinement_ = next;
+    return Epoch{.error = error, .watched = latest.finding.distance};
+  };
+  const auto error = [&] { return task.exact ? divergence() : check().squared_error; };
+  const auto hint = [] { return hidden_units_hint(); };
+  bool called_off = false;
+  const auto on_epoch = [&](const Progress& progress) {
+    called_off = request.on_epoch(progress);
+    return called_off || (latest.stop && !request.epochs);
+  };
+  epochs_.run(report, {request.epochs, on_epoch, request.watched}, StoppingRule::of(options),
+              {.state = {}, .epoch = epoch, .error = error, .hint = hint});
+  if (report.stop == Stop::callback && !called_off) {
+    report.stop = options.tol ? Stop::plateau : latest.stop.value_or(Stop::plateau);
+    if (options.tol) {
+      report.warnings.push_back(message("tol=", *options.tol, " was not reached; the error is ",
+                                        report.errors.back(), ". ", hidden_units_hint()));
     }
   }
-  return couplings_of(weights, coding, precision);
+  if (request.epochs || report.stop == Stop::callback) {
+    if (latest.stop) report.residual = latest.finding.residual;
+    return;
+  }
+  report_moments(report, latest.stop ? latest.finding : check(), task,
+                 report.stop == Stop::budget
+                     ? "Raise max_epochs"
+                     : "Raise n_sweeps for longer chains, or penalty for a machine that mixes");
 }
 
-double Learning::error(const Learner& machine, const TrainingPatterns& patterns,
-                       const BoltzmannOptions& options, const Report& report) const {
-  return patterns.shares.empty()
-             ? sampled_contrast(machine.problem, patterns, options, chains_, report).error
-             : exact_contrast(weights_on_signs(machine.couplings), patterns).error;
+void Learning::follow_gradient(const Pupil& machine, const TrainingPatterns& patterns,
+                               const TrainingCall& request) {
+  const BoltzmannOptions& options = machine.options;
+  Report& report = machine.report;
+  if (!machine.problem) {
+    machine.adopt(GradientRule::first_couplings(patterns, options.n_hidden, machine.coding,
+                                                report.seed, machine.precision));
+  }
+  // Exact steps move only the couplings, and what derives from them waits until someone can
+  // look. Such a machine is too small for that to be interrupted.
+  std::optional<Couplings> ahead;
+  const auto accept = [&](Couplings&& next) {
+    if (request.watched || patterns.shares.empty()) return machine.adopt(std::move(next));
+    ahead = std::move(next);
+  };
+  const auto learner = [&] {
+    return Learner{ahead ? *ahead : machine.problem->couplings, *machine.problem};
+  };
+  const auto epoch = [&] {
+    return rule_.step(learner(), patterns, options, report, machine.precision, accept);
+  };
+  const auto error = [&] { return rule_.error(learner(), patterns, options, report); };
+  const auto hint = [] { return hidden_units_hint(); };
+  try {
+    // A step replaces the couplings whole or not at all, so there is no state to put back.
+    epochs_.run(report, request, StoppingRule::of(options),
+                {.state = {}, .epoch = epoch, .error = error, .hint = hint});
+  } catch (...) {
+    if (ahead) machine.adopt(std::move(*ahead));
+    throw;
+  }
+  if (ahead) machine.adopt(std::move(*ahead));
 }
 
-// Kingma and Ba's Adam. Its steps are bounded, so it cannot diverge.
-Learning::Moments Learning::adam(Matrix<double>& gradient) const {
-  const Moments& old = moments_;
-  const std::size_t n = gradient.rows();
-  Moments now{{n, n},
-              {n, n},
-              old.mean_weight + 0.2 * (1 - old.mean_weight),
-              old.square_weight + 0.01 * (1 - old.square_weight)};
-  const Moments& from = old.means.size() > 0 ? old : now;
-  paced(gradient.size(), 1, [&, slopes = gradient.data()](std::size_t i) {
-    double mean = from.means.data()[i];
-    double square = from.squares.data()[i];
-    now.means.data()[i] = mean += 0.2 * (slopes[i] - mean);
-    now.squares.data()[i] = square += 0.01 * (slopes[i] * slopes[i] - square);
-    slopes[i] = mean / (now.mean_weight * (std::sqrt(square / now.square_weight) + 1e-4));
-  });
-  return now;
-}
-
-Epoch Learning::step(const Learner& machine, const TrainingPatterns& patterns,
-                     const BoltzmannOptions& options, const Report& report, DType precision,
-                     FunctionRef<void(Couplings&&)> accept) {
-  const Couplings& couplings = machine.couplings;
-  Matrix<double> weights = weights_on_signs(couplings);
-  Contrast found = patterns.shares.empty()
-                       ? sampled_contrast(machine.problem, patterns, options, chains_, report)
-                       : exact_contrast(weights, patterns);
-  // All of a unit's weights may move one way, so a step shrinks with their number.
-  const double age = static_cast<double>(report.epochs) / 250;
-  const double automatic =
-      std::min(0.1, 1.0 / static_cast<double>(couplings.units())) / (1 + age * age);
-  const double rate = rate_at(options.learning_rate, report.epochs, automatic);
-  std::optional<Moments> moments;
-  if (std::holds_alternative<Auto>(options.learning_rate)) moments = adam(found.gradient);
-  dense<double>().add_scaled(weights.data(), rate, found.gradient.data(), weights.size());
-  found.gradient = {};
-  Couplings next = couplings_of(weights, couplings.coding, precision);
-  if (!next.summable() || !std::isfinite(found.error)) return {std::nan(""), rate};
-  accept(std::move(next));
-  if (moments) moments_ = std::move(*moments);
-  if (!found.chains.empty()) chains_ = std::move(found.chains);
-  return {found.error, rate};
+void Learning::finish(const Pupil& machine, const TrainingPatterns& patterns) const {
+  const BoltzmannOptions& options = machine.options;
+  Report& report = machine.report;
+  const inverse_ising::Task task(Counts(patterns.signs, patterns.visible), patterns.visible,
+                                 options, static_cast<double>(patterns.rows));
+  Matrix<double> weights = machine.weights();
+  Finding finding = inverse_ising::check(weights, task, ~report.seed);
+  // A shorter run is left as it is, so that more epochs can be added to it.
+  const bool run_its_course = refinement_ && std::holds_alternative<Auto>(options.learning_rate) &&
+                              report.epochs >= BoltzmannOptions().max_epochs;
+  if (run_its_course && !finding.within(task.limit())) {
+    Refinement refinement;
+    Refinement::Outcome latest{};
+    for (std::uint64_t k = 0; !latest.stop; ++k)
+      latest = refinement.epoch(weights, task, derived_seed(epoch_seed(report), k));
+    if (latest.finding.residual < finding.residual) {
+      machine.take(weights);
+      finding = latest.finding;
+    }
+  }
+  report_moments(report, finding, task,
+                 run_its_course ? "Raise n_sweeps for longer chains"
+                                : "Raise max_epochs, or leave it and learning_rate out");
 }
 
 void Learning::persist(Archive& archive, std::size_t units) {
-  archive.nested("learning", [&] {
-    archive("means", moments_.means);
-    archive("squares", moments_.squares);
-    archive("mean_weight", moments_.mean_weight);
-    archive("square_weight", moments_.square_weight);
-    archive("chains", chains_);
+  rule_.persist(archive, units);
+  epochs_.persist(archive);
+  if (archive.loading() && !archive.has("inverse.rows")) refinement_.reset();
+  archive.nested("inverse", [&] {
+    if (!refinement_) return;
+    archive("rows", counts_.rows);
+    archive("together", counts_.together);
+    archive("latest_rows", latest_rows_);
+    refinement_->persist(archive, units);
+    archive.require(counts_.possible(units), "together");
   });
-  const Shape shape = moments_.means.size() == 0 ? Shape{0, 0} : Shape{units + 1, units + 1};
-  archive.require(
-      moments_.means.view().shape() == shape && moments_.squares.view().shape() == shape &&
-          probability.holds(moments_.mean_weight) && probability.holds(moments_.square_weight),
-      "learning.means");
-  bool symmetric = true;
-  Pace pace;
-  for (std::size_t i = 0; archive.loading() && i < moments_.means.rows(); ++i, pace(i)) {
-    for (std::size_t j = 0; j <= i; ++j) {
-      symmetric &= moments_.means[i][j] == moments_.means[j][i] &&
-                   moments_.squares[i][j] == moments_.squares[j][i] && moments_.squares[i][j] >= 0;
-    }
-    symmetric &= moments_.means[i][i] == 0;
-  }
-  archive.require(symmetric, "learning.squares");
-  archive.require(chains_.size() % units == 0 &&
-                      std::ranges::all_of(chains_, [](int sign) { return sign * sign == 1; }),
-                  "learning.chains");
 }
 
 }  // namespace widrow::detail

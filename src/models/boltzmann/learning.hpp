@@ -1,63 +1,49 @@
-// Ackley, Hinton and Sejnowski's rule: w_ij += rate (<s_i s_j> clamped - <s_i s_j> free), at T = 1.
-//
-// It runs on signs in either coding, where the gradient is far better conditioned than on 0/1.
-// Its matrices are symmetric, with a last unit that is always on and carries the biases.
+// How a Boltzmann machine learns: by inverse Ising if it can, and otherwise by the gradient rule.
+// Either way a fit ends with a check of the visible units' moments against the data's.
 #pragma once
 
-#include "models/boltzmann/options.hpp"
-#include "models/boltzmann/problem.hpp"
+#include <memory>
+
+#include "models/boltzmann/gradient_rule.hpp"
+#include "models/inverse_ising/refinement.hpp"
 
 namespace widrow::detail {
 
-Matrix<double> weights_on_signs(const Couplings& couplings);
+/// What learning needs of a machine.
+struct Pupil {
+  /// Null before the first `adopt`, which replaces it.
+  const std::shared_ptr<const Problem>& problem;
+  FunctionRef<void(Couplings&&)> adopt;
+  Report& report;
+  const BoltzmannOptions& options;
+  Coding coding;
+  DType precision;
 
-/// Training patterns as signs, (rows, visible).
-struct TrainingPatterns {
-  Buffer<std::int8_t> signs;
-  std::size_t rows;
-  std::size_t visible;
-  /// For exact statistics: each pattern's share of the rows, by state_number.
-  Buffer<double> shares{};
-};
-
-/// The machine that learns. Exact statistics need only the couplings, so `problem` may lag then.
-struct Learner {
-  const Couplings& couplings;
-  const Problem& problem;
+  [[nodiscard]] Matrix<double> weights() const { return weights_on_signs(problem->couplings); }
+  void take(const Matrix<double>& on_signs) const {
+    adopt(couplings_of(on_signs, coding, precision));
+  }
 };
 
 class Learning {
  public:
-  /// Checks that the job is possible, and counts the patterns if statistics are exact.
-  static void prepare(TrainingPatterns& patterns, const BoltzmannOptions& options);
-  /// Biases that fit the visible units' means, and random weights to the hidden ones.
-  static Couplings first_couplings(const TrainingPatterns& patterns, std::size_t hidden,
-                                   Coding coding, std::uint64_t seed, DType precision);
-
-  /// Passes the couplings after one step to `accept`. If either throws, or the step diverges,
-  /// nothing has changed.
-  Epoch step(const Learner& machine, const TrainingPatterns& patterns,
-             const BoltzmannOptions& options, const Report& report, DType precision,
-             FunctionRef<void(Couplings&&)> accept);
-  [[nodiscard]] double error(const Learner& machine, const TrainingPatterns& patterns,
-                             const BoltzmannOptions& options, const Report& report) const;
-
+  void train(const Pupil& machine, TrainingPatterns& patterns, const TrainingCall& request);
   void persist(Archive& archive, std::size_t units);
 
  private:
-  /// For "auto": running means of the gradient and of its square, and the weights they have had.
-  struct Moments {
-    Matrix<double> means;
-    Matrix<double> squares;
-    double mean_weight = 0;
-    double square_weight = 0;
-  };
-  /// Turns the gradient into the direction of a step, and returns the moments that follow.
-  [[nodiscard]] Moments adam(Matrix<double>& gradient) const;
+  void invert(const Pupil& machine, const TrainingPatterns& patterns, const TrainingCall& request);
+  void follow_gradient(const Pupil& machine, const TrainingPatterns& patterns,
+                       const TrainingCall& request);
+  /// The final check of the gradient rule, and the work that it calls for.
+  void finish(const Pupil& machine, const TrainingPatterns& patterns) const;
 
-  Moments moments_;
-  /// The signs of the free-running chains, which carry on from one epoch to the next.
-  Buffer<std::int8_t> chains_;
+  GradientRule rule_;
+  /// Empty in a file from before inverse Ising, which goes on by the gradient rule alone.
+  std::optional<inverse_ising::Refinement> refinement_{std::in_place};
+  /// For inverse Ising: of all the rows so far, and a hash of the latest call's.
+  inverse_ising::Counts counts_;
+  std::uint64_t latest_rows_ = 0;
+  Epochs epochs_;
 };
 
 }  // namespace widrow::detail

@@ -75,35 +75,8 @@ class Machine : public Impl {
     if (!coding)
       refuse("X is all ones, which shows no coding; pass coding=\"binary\" or \"bipolar\"");
     TrainingPatterns patterns{signs_of(x, "X", *coding), x.rows(), x.columns()};
-    Learning::prepare(patterns, options_);
-    if (!fitted) {
-      adopt(Learning::first_couplings(patterns, options_.n_hidden, *coding, report.seed,
-                                      dtype_of<T>()));
-    }
-    // Exact steps move only the couplings, and what derives from them waits until someone can
-    // look. Such a machine is too small for that to be interrupted.
-    std::optional<Couplings> ahead;
-    const auto accept = [&](Couplings&& next) {
-      if (request.watched || patterns.shares.empty()) return adopt(std::move(next));
-      ahead = std::move(next);
-    };
-    const auto machine = [&] { return Learner{ahead ? *ahead : problem_->couplings, *problem_}; };
-    const auto epoch = [&] {
-      return learning_.step(machine(), patterns, options_, report, dtype_of<T>(), accept);
-    };
-    const auto error = [&] { return learning_.error(machine(), patterns, options_, report); };
-    const auto hint = []() -> std::string {
-      return "More hidden units may fit the patterns better";
-    };
-    try {
-      // A step replaces the couplings whole or not at all, so there is no state to put back.
-      epochs_.run(report, request, StoppingRule::of(options_),
-                  {.state = {}, .epoch = epoch, .error = error, .hint = hint});
-    } catch (...) {
-      if (ahead) adopt(std::move(*ahead));
-      throw;
-    }
-    if (ahead) adopt(std::move(*ahead));
+    const auto take = [this](Couplings&& next) { adopt(std::move(next)); };
+    learning_.train({problem_, take, report, options_, *coding, dtype_of<T>()}, patterns, request);
   }
 
   [[nodiscard]] Results annealed(const Inputs& arrays, const AnnealOptions& given) const {
@@ -168,7 +141,6 @@ class Machine : public Impl {
       problem_->couplings.save(archive);
     }
     learning_.persist(archive, problem_->units());
-    epochs_.persist(archive);
   }
 
  private:
@@ -235,14 +207,13 @@ class Machine : public Impl {
   /// it.
   std::optional<FlipLandscape> landscape_;
   Learning learning_;
-  Epochs epochs_;
 };
 
 }  // namespace
 
 Kind boltzmann_machine_kind() {
-  return kind_of<BoltzmannOptions, Machine>("BoltzmannMachine",
-                                            {"statistics", "n_chains", "n_sweeps"});
+  return kind_of<BoltzmannOptions, Machine>(
+      "BoltzmannMachine", {"statistics", "n_chains", "n_sweeps", "penalty", "moment_tol"});
 }
 
 }  // namespace widrow::detail

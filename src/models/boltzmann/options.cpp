@@ -11,6 +11,8 @@ void describe(Fields& fields, BoltzmannOptions& options) {
   fields("n_chains", options.n_chains, array_extent);
   fields("n_sweeps", options.n_sweeps, array_extent);
   fields("coding", options.coding);
+  fields("penalty", options.penalty, non_negative);
+  fields("moment_tol", options.moment_tol, positive);
 }
 
 void describe(Fields& fields, AnnealOptions& options) {

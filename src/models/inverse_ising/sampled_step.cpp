@@ -1,0 +1,227 @@
+// A change of parameters adds some e to the log of each sample's weight. Reweighting by exp(e)
+// would foresee the new ln Z, but among many units one sample soon takes all the weight. So e is
+// taken to be normal within each level:
+//
+//   ln Z gains ln sum_k share_k exp(mean_k(e) + variance_k(e) / 2).
+//
+// That is convex, agrees with Newton's method to second order, and still sees a valley of bursts
+// that is about to swallow the machine.
+#include <cmath>
+#include <numeric>
+
+#include "models/boltzmann/enumeration.hpp"
+#include "models/inverse_ising/step.hpp"
+
+namespace widrow::detail::inverse_ising {
+namespace {
+
+/// A level's share of Z on the way along a line.
+struct Share {
+  double log = 0;
+  double slope = 0;
+  double curvature = 0;
+
+  [[nodiscard]] double log_at(double length) const {
+    return log + length * (slope + length * curvature / 2);
+  }
+};
+
+Buffer<double> shares_at(const std::vector<Share>& levels, double length) {
+  Buffer<double> shares(levels.size());
+  std::ranges::transform(levels, shares.begin(), [=](const Share& s) { return s.log_at(length); });
+  const double total = log_sum_exp(shares.data(), shares.size());
+  for (double& share : shares) share -= total;
+  dense<double>().exp(shares.data(), shares.data(), shares.size());
+  return shares;
+}
+
+/// The length, of at most `reach` either way, at which the slope of ln Z cancels that of the rest
+/// of the loss, which is `slope + curvature * length`.
+double best_length(const std::vector<Share>& levels, double slope, double curvature, double reach) {
+  double length = 0;
+  for (double part = reach / 2; part > 1e-4 * std::abs(length) && part > 1e-12; part /= 2) {
+    const Buffer<double> shares = shares_at(levels, length);
+    double sum = slope + curvature * length;
+    for (std::size_t k = 0; k < levels.size(); ++k)
+      sum += shares[k] * (levels[k].slope + length * levels[k].curvature);
+    length += sum < 0 ? part : -part;
+  }
+  return length;
+}
+
+/// Returns the mean, and takes it away.
+double centre(std::span<double> values) {
+  const double mean =
+      std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+  for (double& value : values) value -= mean;
+  return mean;
+}
+
+class Forecast {
+ public:
+  /// Keeps about `most` of the survey's samples, since curvature need not be known as well as the
+  /// gradient. Of levels far too rare to matter yet, a few stand guard for the rest.
+  Forecast(const Survey& survey, const Target& target, std::size_t most)
+      : states_(0, survey.states.units()) {
+    const States& all = survey.states;
+    std::vector<Buffer<std::size_t>> rows(survey.log_shares.size());
+    paced(all.rows(), 4, [&](std::size_t row) { rows[all.level(row)].push_back(row); });
+    for (std::size_t k = 0, next = 0; k < rows.size(); ++k, Pace::step()) {
+      const double log_share = survey.log_shares[k];
+      const std::size_t found = rows[k].size();
+      const std::size_t fair = found * most / all.rows();
+      if (k < next && log_share < -32 && fair < 16 && k + 1 < rows.size()) continue;
+      next = k + 1 + static_cast<std::size_t>(std::min(-log_share, 1024.0) / 16);
+      const std::size_t count = std::min(found, 16 + fair);
+      for (std::size_t r = 0; r < count; ++r) states_.append(all, rows[k][r * found / count]);
+      shares_.push_back({log_share});
+      const double out = static_cast<double>(k) - target.level_mean;
+      const double far = out * out / (out * out + 64 * target.level_variance);
+      cautions_.push_back(log_share > -32 ? 1 + 8 * far : 1);
+      starts_.push_back(states_.rows());
+    }
+    gains_.resize(states_.rows());
+  }
+
+  /// As they would be after the moves so far.
+  [[nodiscard]] Triangle moments() const {
+    const Buffer<double> shares = shares_at(shares_, 0);
+    Buffer<double> weights(gains_.size());
+    for (std::size_t k = 0; k < shares.size(); ++k) {
+      const double each = shares[k] / static_cast<double>(starts_[k + 1] - starts_[k]);
+      for (std::size_t r = starts_[k]; r < starts_[k + 1]; ++r)
+        weights[r] = each * (1 + cautions_[k] * gains_[r]);
+    }
+    return states_.moments(weights);
+  }
+
+  /// Moves along `direction` by best_length, and returns that.
+  double move(const Triangle& direction, double slope, double curvature) {
+    Buffer<double> rates = states_.log_weights(direction);
+    for (std::size_t k = 0; k < shares_.size(); ++k) {
+      const std::span own(&rates[starts_[k]], starts_[k + 1] - starts_[k]);
+      const auto mean_product = [&](const double* other) {
+        return cautions_[k] * dense<double>().dot(own.data(), other, own.size()) /
+               static_cast<double>(own.size());
+      };
+      shares_[k].slope = centre(own);
+      shares_[k].slope += mean_product(&gains_[starts_[k]]);
+      shares_[k].curvature = mean_product(own.data());
+    }
+    const double length = best_length(shares_, slope, curvature, 32);
+    for (Share& share : shares_) share.log = share.log_at(length);
+    add_scaled(gains_, length, rates);
+    return length;
+  }
+
+ private:
+  States states_;
+  /// Of the levels that are kept, and where their rows lie.
+  std::vector<Share> shares_;
+  Buffer<std::size_t> starts_{0};
+  /// Multiplies a level's variance. In a burst nearly every unit is saturated, so e is far from
+  /// normal unless it is kept small.
+  Buffer<double> cautions_;
+  /// Each sample's e, less the mean of its level.
+  Buffer<double> gains_;
+};
+
+// By Polak and Ribiere's conjugate gradients, for which the search along a line is almost free.
+Triangle foreseen_best(const Loss& loss, const Survey& survey, double damping) {
+  constexpr std::size_t most_moves = 25;
+  const Target& target = loss.target;
+  const std::size_t size = target.moments.size();
+  // Under a heavy load the couplings move no further than they must: hardly at all once the pairs'
+  // error is under 0.8, as it is where the start has only held back their noise.
+  const Sizes errors = target.errors(loss.gradient(survey.moments));
+  const double stiffness = target.load() / (1 - 0.64 / std::max(0.65, errors.pairs * errors.pairs));
+  const Whitening whitening(target, stiffness);
+  const auto damped = [&](Triangle x) {
+    for (double& value : x) value *= (damping + stiffness) / (1 + stiffness);
+    for (std::size_t i = 0; i < target.units(); ++i)
+      x[diagonal(i)] *= damping * (1 + stiffness) / (damping + stiffness);
+    return x;
+  };
+  Forecast forecast(survey, target, 16384 + survey.states.rows() / 16);
+  Triangle moments = forecast.moments();
+
+  // The gradient of all but ln Z and the damping. Near the goal it also makes up for the samples
+  // that were left out. Further off, that would carry their noise over to quite other levels.
+  Triangle rest = loss.gradient(cleared<double>(size));
+  if (errors.larger() < 8) {
+    add_scaled(rest, 1, survey.moments);
+    add_scaled(rest, -1, moments);
+  }
+  Triangle x = cleared<double>(size);
+  Triangle direction = x;
+  Triangle before;
+  for (std::size_t move = 0; move < most_moves; ++move) {
+    add_scaled(moments, 1, rest);
+    Triangle slopes = whitening.gradient(std::move(moments));
+    add_scaled(slopes, 1, damped(x));
+    const Sizes left(target.units(), [&](std::size_t k) { return slopes[k] * slopes[k]; });
+    if (move > 1 && 4 * left.larger() * std::sqrt(target.rows) < std::min(survey.noise, 1.0)) break;
+    const double square = dot(slopes, slopes);
+    const double kept = move > 0 ? (square - dot(slopes, before)) / dot(before, before) : 0;
+    for (double& value : direction) value *= kept > 0 ? kept : 0;
+    add_scaled(direction, -1, slopes);
+    before = std::move(slopes);
+
+    const Triangle change = whitening.parameters(direction);
+    Triangle pull = cleared<double>(size);
+    loss.add_penalty(change, pull);
+    const Triangle drag = damped(direction);
+    const double length = forecast.move(change, dot(change, rest) + dot(drag, x),
+                                        dot(change, pull) + dot(drag, direction));
+    add_scaled(x, length, direction);
+    add_scaled(rest, length, pull);
+    moments = forecast.moments();
+  }
+  return whitening.parameters(std::move(x));
+}
+
+/// The weight of a valley of bursts must be right to a few percent, which is beyond the forecast.
+/// So all the samples are reweighted, and `step` gains the multiple of (level - its mean)^2 that
+/// brings the mean of this square the share `trust` of the way to the data's.
+void balance_levels(const Loss& loss, const Survey& survey, double trust, Triangle& step) {
+  const Target& target = loss.target;
+  const std::size_t n = target.units();
+  const Buffer<double> all = survey.states.log_weights(step);
+  std::vector<Buffer<double>> gains(n + 1);
+  paced(all.size(), 4, [&](std::size_t r) { gains[survey.states.level(r)].push_back(all[r]); });
+  const double mean = target.level_mean;
+  std::vector<Share> shares(n + 1);
+  for (std::size_t k = 0; k <= n; ++k) {
+    Buffer<double>& own = gains[k];
+    const auto count = static_cast<double>(own.size());
+    const double middle = centre(own);
+    const double variance = dense<double>().dot(own.data(), own.data(), own.size()) / count;
+    // Reweighting leaves about count / exp(variance) samples that matter.
+    const double spread = variance < exact_log(count) - 2
+                              ? log_sum_exp(own.data(), own.size()) - exact_log(count)
+                              : variance / 2;
+    const auto level = static_cast<double>(k);
+    shares[k] = {survey.log_shares[k] + middle + spread, level * (level - 2 * mean) / 2};
+  }
+  Triangle direction(step.size(), 1);
+  for (std::size_t i = 0; i < n; ++i) direction[diagonal(i)] = 0.5 - mean;
+  const double slope =
+      trust * dot(direction, loss.gradient(survey.moments)) - dot(direction, survey.moments);
+  add_scaled(step, best_length(shares, slope, 1 / target.rows, 1), direction);
+}
+
+}  // namespace
+
+Triangle sampled_step(const Loss& loss, const Survey& survey, double damping, double trust) {
+  const auto total = [](const Triangle& moments) {
+    return std::accumulate(moments.begin(), moments.end(), 0.0);
+  };
+  // A machine that bursts have swallowed shows little else, so it is only calmed down.
+  const bool swallowed = total(survey.moments) > 3 * total(loss.target.moments) + 1;
+  Triangle step = cleared<double>(survey.moments.size());
+  if (!swallowed) add_scaled(step, trust, foreseen_best(loss, survey, damping));
+  balance_levels(loss, survey, swallowed ? 1 : trust, step);
+  return step;
+}
+
+}  // namespace widrow::detail::inverse_ising
