@@ -129,8 +129,9 @@ void Layers<T>::down(kernels::Strided<T> h, std::size_t rows, const PaddedRows<T
 }
 
 template <class T>
-void Layers<T>::add(const PaddedRows<T>& v, const PaddedRows<T>& h, const T* factors,
-                    std::size_t rows) {
+void Layers<T>::add(const Contrasts<T>& terms, std::size_t rows) {
+  const PaddedRows<T>& v = terms.v;
+  const PaddedRows<T>& h = terms.h;
   product<T>({.m = visible,
               .n = hidden,
               .k = rows,
@@ -144,13 +145,26 @@ void Layers<T>::add(const PaddedRows<T>& v, const PaddedRows<T>& h, const T* fac
   multiply_parallel<T>({.m = 1,
                         .n = visible,
                         .k = rows,
-                        .a = {factors, 0},
+                        .a = {terms.visible_factors, 0},
                         .b = v,
                         .c = visible_bias.data(),
                         .c_row = 0,
                         .start = visible_bias.data()});
-  h.for_rows(rows,
-             [&](std::size_t r) { dense<T>().add_scaled(hidden_bias.data(), 1, h[r], hidden); });
+  h.for_rows(rows, [&](std::size_t r) {
+    dense<T>().add_scaled(hidden_bias.data(), terms.hidden_factors[r], h[r], hidden);
+  });
+}
+
+template <class T>
+void Layers<T>::approach(const Layers& other, T share) {
+  const auto blend = [=](Buffer<T>& own, const Buffer<T>& theirs) {
+    paced_ranges(own.size(), [&](std::size_t begin, std::size_t end) {
+      rbm_kernels<T>().approach(&own[begin], share, &theirs[begin], end - begin);
+    });
+  };
+  blend(weights_, other.weights_);
+  blend(visible_bias, other.visible_bias);
+  blend(hidden_bias, other.hidden_bias);
 }
 
 template <class T>

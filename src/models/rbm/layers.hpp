@@ -56,6 +56,21 @@ struct PaddedRows {
   T* data;
 };
 
+/// The terms of one change of the weights: a batch's patterns, and then as many chains.
+template <class T>
+struct Contrasts {
+  Contrasts(Scratch& scratch, std::size_t rows, std::size_t visible, std::size_t hidden)
+      : v(scratch, rows, visible),
+        h(scratch, rows, hidden),
+        visible_factors(scratch.take<T>(rows)),
+        hidden_factors(scratch.take<T>(rows)) {}
+
+  PaddedRows<T> v;
+  PaddedRows<T> h;
+  T* visible_factors;
+  T* hidden_factors;
+};
+
 template <class T>
 class Layers {
  public:
@@ -81,9 +96,10 @@ class Layers {
   void up(kernels::Strided<T> v, std::size_t rows, const PaddedRows<T>& out) const;
   /// The visible units' net inputs. The bits are those of `upside_down().up`.
   void down(kernels::Strided<T> h, std::size_t rows, const PaddedRows<T>& out) const;
-  /// weights += v' h, and each bias likewise with `factors` in the place of the other layer.
-  /// Row r of `h` has already been multiplied by factors[r].
-  void add(const PaddedRows<T>& v, const PaddedRows<T>& h, const T* factors, std::size_t rows);
+  /// weights += v' h, and each bias likewise with its factors in the place of the other layer.
+  void add(const Contrasts<T>& terms, std::size_t rows);
+  /// Goes this share of the way to the parameters of `other`.
+  void approach(const Layers& other, T share);
 
   /// Of one pattern, from the net inputs that `up` gives for it.
   [[nodiscard]] double free_energy(const T* v, const T* net) const;

@@ -136,6 +136,10 @@ Array Rbm<T>::sample(const Inputs& arrays, const RBMSampleOptions& options) cons
       streams[r] = Stream(seed, options.first_index + begin + r);
       x != nullptr ? std::copy_n(x + r * visible, visible, v[r]) : std::fill_n(v[r], visible, 0);
     });
+    if (x == nullptr && recent_ && recent_->any()) {
+      h.for_rows(m, [&](std::size_t r) { recent_->recall(streams[r], h[r]); });
+      layers_.down(h, m, v);
+    }
     if (x == nullptr) v.draw(m, stream);
     Pace pace;
     for (std::size_t step = 0; step < options.n_steps;

@@ -3,6 +3,7 @@
 
 #include "models/rbm/layers.hpp"
 #include "models/rbm/options.hpp"
+#include "models/rbm/recent.hpp"
 
 namespace widrow::detail {
 
@@ -27,6 +28,8 @@ class Rbm : public Impl {
  protected:
   RBMOptions options_;
   Layers<T> layers_;
+  /// Empty in a file from before it was kept, which goes on with plain steps and random starts.
+  std::optional<Recent<T>> recent_;
   Coding coding_ = Coding::binary;
 
  private:

@@ -9,9 +9,12 @@
 namespace widrow::detail {
 namespace {
 
+/// The automatic rule's weights join their running mean after so many batches.
+constexpr std::size_t batches_between_means = 16;
+
 template <class T>
 class RbmImpl : public Rbm<T> {
-  using Rbm<T>::layers_, Rbm<T>::coding_, Rbm<T>::options_;
+  using Rbm<T>::layers_, Rbm<T>::coding_, Rbm<T>::options_, Rbm<T>::recent_;
   using Impl::inputs, Impl::fitted, Impl::report;
 
  public:
@@ -74,13 +77,16 @@ class RbmImpl : public Rbm<T> {
 
     const std::span order(scratch.take<std::uint32_t>(rows), rows);
     const std::size_t batches = (rows + batch - 1) / batch;
-    const Work work{{scratch, 2 * batch, inputs},
-                    {scratch, 2 * batch, layers_.hidden},
-                    scratch.take<T>(2 * batch)};
+    const Contrasts<T> work(scratch, 2 * batch + 1, inputs, layers_.hidden);
     // A net input sums the steps of many weights, so a larger machine needs smaller ones.
     const double slowness =
         std::max(4.0, std::sqrt(static_cast<double>(inputs + layers_.hidden)) / 3);
     const double share = share_of_batch(x, rows);
+    if (!recent_ || !std::holds_alternative<Auto>(options_.learning_rate)) {
+      moving_.reset();
+    } else if (!moving_) {
+      moving_ = layers_;
+    }
     Pace pace;
     const auto epoch = [&] {
       const auto rate = [&] {
@@ -91,9 +97,11 @@ class RbmImpl : public Rbm<T> {
       const double first_rate = rate();
       if (first_rate > 1e-14 * Layers<T>::largest) return Epoch{std::nan(""), first_rate};
       next_order(order, options_.shuffle, stream_);
-      for (std::size_t first = 0; first < rows; first += batch) {
+      for (std::size_t first = 0, fresh = 0; first < rows; first += batch) {
         update(x, order.subspan(first, std::min(batch, rows - first)),
                static_cast<T>(rate() / static_cast<double>(batch)), work, pace);
+        if (++fresh == batches_between_means || first + batch >= rows)
+          average(std::exchange(fresh, 0));
       }
       shortfall_ += 1 - share;
       return Epoch{reconstruction_error(x, rows, rows < 512 ? 1 + rows / 32 : 17), first_rate};
@@ -105,11 +113,17 @@ class RbmImpl : public Rbm<T> {
       return "More hidden units reconstruct the patterns better";
     };
     if (options_.persistent) chains_.resize(std::max(n_chains_, batch) * layers_.hidden);
+    const Variable none(static_cast<T*>(nullptr), 0);
     epochs_.run(report, request, {most, options_.tol, options_.patience},
                 {.state = {{layers_.weights(0), layers_.weights_size()},
                            {layers_.visible_bias.data(), inputs},
                            {layers_.hidden_bias.data(), layers_.hidden},
+                           moving_ ? Variable(moving_->weights(0), layers_.weights_size()) : none,
+                           moving_ ? Variable(moving_->visible_bias.data(), inputs) : none,
+                           moving_ ? Variable(moving_->hidden_bias.data(), layers_.hidden) : none,
                            {chains_.data(), chains_.size()},
+                           recent_ ? recent_->means() : none,
+                           recent_ ? recent_->codes() : none,
                            &n_chains_,
                            &updates_,
                            &shortfall_,
@@ -129,6 +143,14 @@ class RbmImpl : public Rbm<T> {
     archive.require(shortfall_ <= static_cast<double>(updates_), "seen.shortfall");
     size_.persist(archive, "seen.size");
     archive("stream", stream_);
+    if (archive.loading() && archive.has("recent.means")) recent_.emplace(layers_);
+    if (recent_) archive.nested("recent", [&] { recent_->persist(archive); });
+    if (archive.loading() && archive.has("moving.weights")) moving_.emplace();
+    if (moving_) {
+      archive.nested("moving", [&] { moving_->persist(archive); });
+      archive.require(moving_->visible == layers_.visible && moving_->hidden == layers_.hidden,
+                      "moving.weights");
+    }
     epochs_.persist(archive);
     archive.require(coding_ <= Coding::bipolar, "coding");
     archive.require(layers_.hidden == options_.n_hidden && chains_.size() % layers_.hidden == 0 &&
@@ -140,13 +162,6 @@ class RbmImpl : public Rbm<T> {
   }
 
  private:
-  /// A batch's patterns, followed by as many chains.
-  struct Work {
-    PaddedRows<T> v;
-    PaddedRows<T> h;
-    T* factors;
-  };
-
   /// Probabilities show the binary coding at once, so only data of ones is read far.
   static Coding coding_of(const T* x, std::size_t size) {
     const T* telling = std::find_if(x, x + size, [](T value) { return value != 1; });
@@ -155,6 +170,7 @@ class RbmImpl : public Rbm<T> {
 
   void start(Coding coding) {
     coding_ = coding;
+    recent_.emplace(layers_);
     stream_ = Stream(report.seed, 0);
     inputs = layers_.visible;
     fitted = true;
@@ -203,27 +219,28 @@ class RbmImpl : public Rbm<T> {
   }
 
   /// `step` is for one pattern, so those of a short last batch count no more than others.
-  void update(const T* x, std::span<const std::uint32_t> batch, T step, const Work& work,
+  void update(const T* x, std::span<const std::uint32_t> batch, T step, const Contrasts<T>& work,
               Pace& pace) {
+    Layers<T>& layers = moving_ ? *moving_ : layers_;
     const std::size_t m = batch.size();
-    const std::size_t hidden = layers_.hidden;
+    const std::size_t hidden = layers.hidden;
     const PaddedRows<T> v = work.v.from(m);
     const PaddedRows<T> h = work.h.from(m);
     const auto stream = [this](std::size_t /*row*/) -> Stream& { return stream_; };
     v.for_rows(m, [&](std::size_t r) { std::copy_n(x + batch[r] * inputs, inputs, work.v[r]); });
     const std::size_t carried = options_.persistent ? std::min(m, n_chains_) : 0;
     h.for_rows(carried, [&](std::size_t r) { std::copy_n(&chains_[r * hidden], hidden, h[r]); });
-    if (carried < m) layers_.up(work.v, m, work.h);
+    if (carried < m) layers.up(work.v, m, work.h);
     h.for_rows(m - carried, [&](std::size_t r) {
       draw_states(work.h[carried + r], h[carried + r], hidden, stream_);
     });
     for (std::size_t round = 1; round <= options_.n_steps; ++round) {
-      pace(m * layers_.weights_size());
-      layers_.down(h, m, v);
+      pace(m * layers.weights_size());
+      layers.down(h, m, v);
       v.draw(m, stream);
       // Where it can, one pass over the weights serves both the patterns and the chains.
       const bool together = carried == m && round == 1;
-      together ? layers_.up(work.v, 2 * m, work.h) : layers_.up(v, m, h);
+      together ? layers.up(work.v, 2 * m, work.h) : layers.up(v, m, h);
       if (round < options_.n_steps) h.draw(m, stream);
     }
     if (options_.persistent) {
@@ -231,16 +248,30 @@ class RbmImpl : public Rbm<T> {
       h.for_rows(m,
                  [&](std::size_t r) { draw_states(h[r], &chains_[r * hidden], hidden, stream_); });
     }
+    h.for_rows(2 * m, [&](std::size_t r) { dense<T>().logistic(work.h[r], work.h[r], hidden); });
+    if (recent_) recent_->note(work, m);
+    const bool centred = recent_ && moving_;
     h.for_rows(2 * m, [&](std::size_t r) {
       T* row = work.h[r];
-      const T factor = work.factors[r] = r < m ? step : -step;
-      dense<T>().logistic(row, row, hidden);
+      if (centred) dense<T>().add_scaled(row, -1, recent_->hidden_means(), hidden);
+      const T factor = work.visible_factors[r] = r < m ? step : -step;
+      work.hidden_factors[r] = 1;
       // A chance this small counts as 0, since subnormal products are slow.
       std::transform(row, row + hidden, row,
                      [=](T p) { return factor * ((p + T(0x1p-40)) - T(0x1p-40)); });
     });
-    layers_.add(work.v, work.h, work.factors, 2 * m);
+    if (centred) recent_->centre(work, 2 * m);
+    layers.add(work, 2 * m + (centred ? 1 : 0));
     ++updates_;
+  }
+
+  /// Steps keep the chains moving by tipping the machine from one class of patterns to the next, so
+  /// only their mean has the classes in proportion. It is over about the latest third of them.
+  void average(std::size_t batches) {
+    if (!moving_) return;
+    const auto lately = static_cast<double>(3 * batches);
+    layers_.approach(*moving_,
+                     static_cast<T>(lately / (static_cast<double>(updates_ - batches) + lately)));
   }
 
   /// Of every `step`th row, through the means of the hidden units.
@@ -266,6 +297,8 @@ class RbmImpl : public Rbm<T> {
     return sum / static_cast<double>(count * inputs);
   }
 
+  /// Under the automatic rule, the weights that take the steps. The machine's own are their mean.
+  std::optional<Layers<T>> moving_;
   /// The hidden states of the persistent chains, in rows, of which `n_chains_` have begun.
   Buffer<T> chains_;
   std::size_t n_chains_ = 0;

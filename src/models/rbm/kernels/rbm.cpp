@@ -151,6 +151,14 @@ void draw(const T* x, T* y, size_t n, std::uint32_t key_a, std::uint32_t key_b) 
   }
 }
 
+template <class T>
+void approach(T* y, T share, const T* x, size_t n) {
+  for_vectors<T>(n, [=](size_t i, auto part) {
+    const Vec<T> own = part.load(y + i);
+    part.store(y + i, fused(Vec<T>(share), part.load(x + i) - own, own));
+  });
+}
+
 /// ln(1 + e^x) = max(x, 0) + ln(1 + e^-|x|), and one logarithm serves a product of many of the
 /// last. Each product is kept less 1, so that small terms are not lost.
 template <class T>
@@ -183,6 +191,7 @@ constexpr Rbm<T> rbm{.sparse_multiply = sparse_multiply<T>,
                      .count_nonzero = count_nonzero<T>,
                      .valid = valid<T>,
                      .draw = draw<T>,
+                     .approach = approach<T>,
                      .softplus_sum = softplus_sum<T>};
 
 }  // namespace

@@ -17,6 +17,8 @@ struct Rbm {
   bool (*valid)(const T* x, std::size_t n, bool bipolar);
   /// y_i = 1 with the chance logistic(x_i), drawn by word i of the key, else 0. y may be x.
   void (*draw)(const T* x, T* y, std::size_t n, std::uint32_t key_a, std::uint32_t key_b);
+  /// y += share (x - y)
+  void (*approach)(T* y, T share, const T* x, std::size_t n);
   /// sum_i ln(1 + exp(x_i + factor w_i))
   double (*softplus_sum)(const T* x, T factor, const T* w, std::size_t n);
 };
