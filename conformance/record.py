@@ -294,7 +294,7 @@ def boltzmann():
     yield rbm("rbm, threads", {"batch_size": 1100}, 1100, large=True)
 
 
-def inverse_ising():
+def learning():
     weights = read("weights", "thresholds")
     few = {"n_chains": 1, "n_sweeps": 8}
     for name, options, units in [("exact", {"penalty": 0.5}, 6), ("sampled", few, 37)]:
@@ -303,12 +303,14 @@ def inverse_ising():
     checked = few | {"n_hidden": 2, "statistics": "sampled", "max_epochs": 2, "moment_tol": 9}
     calls = call("fit", binary("X", 40, 9)), call("report")
     yield case("boltzmann learning, final check", "BoltzmannMachine", checked, *calls)
+    calls = *training(binary("X", 21, 25), epochs=1), call("log_partition", tol=1)
+    yield case("rbm, partition function", "RBM", {"n_hidden": 25}, *calls)
 
 
 FAMILIES = {
     "associators": associators,
     "boltzmann": boltzmann,
-    "learning": inverse_ising,
+    "learning": learning,
     "memories": memories,
     "mlp": multilayer,
     "perceptron": perceptrons,

@@ -49,6 +49,7 @@ def version_3_models():
     for statistics in ("exact", "sampled"):
         machine = wr.BoltzmannMachine(statistics=statistics, n_chains=1, n_sweeps=1, **FEW)
         yield f"inverse_ising_{statistics}", machine, (BITS,)
+    yield "rbm_centred", wr.RBM(n_hidden=3, batch_size=4, **FEW), (BITS,)
 
 
 def first_models():

@@ -170,13 +170,6 @@ struct Samples {
   Array equilibrated;
 };
 
-/// For ln Z of more than 24 units, which comes from annealed importance sampling.
-struct EstimateOptions {
-  /// The standard error to reach. By default 0.01, or what a few seconds of work give.
-  std::optional<double> tol{};
-  std::optional<std::uint64_t> random_state{};
-};
-
 struct CompletionOptions {
   std::size_t n_reads = 16;
   std::size_t n_sweeps = 100;

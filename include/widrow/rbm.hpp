@@ -9,6 +9,7 @@
 #pragma once
 
 #include <widrow/coding.hpp>
+#include <widrow/log_partition.hpp>
 #include <widrow/model.hpp>
 
 namespace widrow {
@@ -16,7 +17,8 @@ namespace widrow {
 struct RBMOptions {
   std::size_t n_hidden = 128;
   std::size_t batch_size = 10;
-  /// "auto" is 1 / (max(4, sqrt(units) / 3) + batches so far / 200).
+  /// "auto" is 1 / (max(4, sqrt(units) / 3) + batches so far / 200). Its steps are centred, and
+  /// the machine's weights are their running mean. Any other rate gives the plain rule.
   LearningRate learning_rate = Auto::automatic;
   /// By default 10, or as many as make 5000 batches if that is more.
   std::optional<std::size_t> max_epochs{};
@@ -64,7 +66,8 @@ class WIDROW_API RBM : public Model {
     return apply("inverse_transform", hidden);
   }
   /// The last visible state of each of several independent chains, as int8 (samples, visible).
-  /// They start at the rows of `initial_states`, or at random.
+  /// They start at the rows of `initial_states`, or else near patterns that the machine has
+  /// lately learned, or at random if it has learned none.
   [[nodiscard]] Array sample(const RBMSampleOptions& options = {}, const View& initial_states = {},
                              const Hooks& hooks = {}) const;
 
@@ -76,8 +79,13 @@ class WIDROW_API RBM : public Model {
   }
   /// An unbiased estimate of that, from one unit that the seed and the row's number choose.
   [[nodiscard]] Array score_samples(const View& x) const { return apply("score_samples", x); }
-  /// The exact ln P(v), if either layer has at most 24 units.
-  [[nodiscard]] Array log_likelihood(const View& x) const { return apply("log_likelihood", x); }
+  /// ln P(v), with the error of `log_partition`. Without any `random_state` its seed is 0.
+  [[nodiscard]] Array log_likelihood(const View& x, const EstimateOptions& options = {},
+                                     const Hooks& hooks = {}) const;
+  /// Exact if either layer has at most 24 units.
+  [[nodiscard]] LogPartition log_partition(double temperature = 1,
+                                           const EstimateOptions& options = {},
+                                           const Hooks& hooks = {}) const;
 
   [[nodiscard]] Array weights() const { return array("weights"); }
   [[nodiscard]] Array visible_bias() const { return array("visible_bias"); }

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _problem_files, _sampling, _solving
 from ._arrays import as_array
-from ._errors import ConvergenceWarning
 from ._model import Model
 from ._runs import LogPartition, Reads, Samples, Solution
 from ._types import Array, ArrayLike, Callback, LearningRate, Seed
@@ -399,13 +397,7 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
         each call estimates anew from these arguments. With no seed, even the machine's, it takes 0.
         """
         found = self._call("log_likelihood", {"X": X}, random_state=random_state, tol=tol)
-        if (error := found["error"].max()) > (tol or 1):
-            warnings.warn(
-                f"these log-likelihoods have a standard error of {error:.2g}"
-                + ("" if tol else "; pass a tol to work on until it is less"),
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+        _sampling.warn_of_errors(found["error"], tol)
         return found["result"][()]
 
     @property

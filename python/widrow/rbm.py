@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from ._arrays import as_array
+from ._runs import LogPartition
+from ._sampling import warn_of_errors
 from ._transformer import Transformer
 from ._types import Array, ArrayLike, Callback, LearningRate, Seed
 
@@ -26,7 +28,8 @@ class RBM(Transformer, kind="RBM"):
     batch_size : int
         The patterns, and the chains, behind each change of the weights.
     learning_rate : "auto", float, mapping or sequence
-        "auto" is 1 / (max(4, sqrt(units) / 3) + batches so far / 200).
+        "auto" is 1 / (max(4, sqrt(units) / 3) + batches so far / 200). Its steps are centred, and
+        the machine's weights are their running mean. Any other rate gives the plain rule.
     max_epochs : int or None
         By default 10, or as many as make 5000 batches if that is more.
     tol : float or None
@@ -115,8 +118,9 @@ class RBM(Transformer, kind="RBM"):
     ) -> Array:
         """The visible states, int8 (samples, visible), of independent chains after `n_steps`.
 
-        The chains start at the rows of `initial_states`, or at random. Chain k depends on the
-        seed and on ``first_index + k`` alone.
+        The chains start at the rows of `initial_states`, or else near patterns that the machine
+        has lately learned, or at random if it has learned none. Chain k depends on the seed and on
+        ``first_index + k`` alone.
         """
         return self._call(
             "sample",
@@ -143,9 +147,30 @@ class RBM(Transformer, kind="RBM"):
         """The mean of ``pseudo_likelihood``."""
         return float(np.mean(self.pseudo_likelihood(X)))
 
-    def log_likelihood(self, X: ArrayLike) -> Array:
-        """The exact ln P of each row, if either layer has at most 24 units."""
-        return self._apply("log_likelihood", X)
+    def log_partition(
+        self, temperature: float = 1.0, random_state: Seed = None, *, tol: float | None = None
+    ) -> LogPartition:
+        """ln Z and its standard error, by annealed importance sampling.
+
+        It is exact if either layer has at most 24 units. `tol` is the error to reach. By default it
+        is 0.01, or what a few seconds of work give.
+        """
+        found = self._call(
+            "log_partition", {}, temperature=temperature, random_state=random_state, tol=tol
+        )
+        return LogPartition(float(found["value"]), float(found["error"]))
+
+    def log_likelihood(
+        self, X: ArrayLike, *, random_state: Seed = None, tol: float | None = None
+    ) -> Array:
+        """ln P of each row.
+
+        All rows share the error of ``log_partition``, which each call finds anew from these
+        arguments. With no seed, even the machine's, it takes 0.
+        """
+        found = self._call("log_likelihood", {"X": X}, random_state=random_state, tol=tol)
+        warn_of_errors(found["error"], tol)
+        return found["result"]
 
     @property
     def weights_(self) -> Array:

@@ -67,6 +67,7 @@ LONG_EPOCHS = {
     "lanes": lambda: (wr.Population(wr.MLP(hidden=(8,)), 3), examples(20_000, 30)),
     "evolving lanes": lambda: (wr.Population(wr.MLP(solver="evolve"), 3), examples(20_000, 30)),
     "RBM": lambda: (wr.RBM(n_hidden=64), (wide(3000, 100) > 0,)),
+    "inverse Ising": lambda: (wr.BoltzmannMachine(n_chains=4), (wide(2000, 100) > 0,)),
     "Boltzmann": lambda: (wr.BoltzmannMachine(2, n_chains=2, n_sweeps=1), (wide(5, 300) > 0,)),
 }
 
@@ -125,6 +126,11 @@ LONG_CALLS = {
         {"known": KNOWN, "n_reads": 10**4, "n_sweeps": 10**6},
     ),
     "RBM sample": lambda: (wr.RBM.from_weights(X).sample, 100, {"n_steps": ENDLESS}),
+    "RBM log_partition": lambda: (
+        wr.RBM.from_weights(wide(99, 99)).log_partition,
+        1,
+        {"tol": 1e-9},
+    ),
     "RBM log_likelihood": lambda: (
         wr.RBM.from_weights(wide(24, 5000)).log_likelihood,
         np.ones((1, 5000)),

@@ -32,6 +32,13 @@ def pseudo_likelihood(v, W, b, c):
     return -np.logaddexp(0, free_energy(v, W, b, c)[:, None] - free_energy(flipped, W, b, c)).sum(1)
 
 
+def drawn(net, words):
+    index = np.arange(net.shape[1])
+    keys = [(np.uint32(next(words)), np.uint32(next(words))) for _ in net]
+    bits = np.array([keyed_words(a, b, index) for a, b in keys])
+    return 1.0 * (((bits >> 1) + 0.5) / 2**31 < logistic(net))
+
+
 def bars_and_stripes():
     rows = np.repeat(all_states(3, 0)[:, :, None], 3, axis=2)
     return np.unique(np.vstack([rows, rows.transpose(0, 2, 1)]).reshape(-1, 9), axis=0)
@@ -48,22 +55,14 @@ def test_learning_is_that_of_a_plain_loop(persistent, steps, density):
     rbm = wr.RBM.from_weights(W, b, c, persistent=persistent, n_steps=steps, **options)
     rbm.partial_fit(X, epochs=2)
     words = stream(5, 0)
-
-    def draw(net):
-        index = np.arange(net.shape[1])
-        bits = np.array(
-            [keyed_words(np.uint32(next(words)), np.uint32(next(words)), index) for _ in net]
-        )
-        return 1.0 * (((bits >> 1) + 0.5) / 2**31 < logistic(net))
-
     chains = None
     for data in [X[:19], X[19:38], X[38:]] * 2:
         m = len(data)
-        h = draw(data @ W.T + c) if chains is None else chains[:m]
+        h = drawn(data @ W.T + c, words) if chains is None else chains[:m]
         for step in range(steps):
-            v = draw(h @ W + b)
+            v = drawn(h @ W + b, words)
             if persistent or step < steps - 1:
-                h = draw(v @ W.T + c)
+                h = drawn(v @ W.T + c, words)
         if persistent:
             chains = h if chains is None else np.vstack([h, chains[m:]])
         positive, negative = logistic(data @ W.T + c), logistic(v @ W.T + c)
@@ -72,6 +71,32 @@ def test_learning_is_that_of_a_plain_loop(persistent, steps, density):
         c = c + 0.05 * (positive - negative).sum(0) / 19
     for found, expected in [(rbm.weights_, W), (rbm.visible_bias_, b), (rbm.hidden_bias_, c)]:
         np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+def test_the_automatic_rule_takes_centred_steps_and_averages_them():
+    W, b, c = parameters(9, 5, size=0.5)
+    X, words = bars_and_stripes(), stream(5, 0)
+    rbm = wr.RBM.from_weights(
+        W, b, c, batch_size=14, persistent=False, shuffle=False, random_state=5
+    ).partial_fit(X, epochs=4)
+    visible, hidden, mean = logistic(b), logistic(c), [W, b, c]
+    for step in range(4):
+        v = drawn(drawn(X @ W.T + c, words) @ W + b, words)
+        positive, negative = logistic(X @ W.T + c), logistic(v @ W.T + c)
+        visible = visible + (X - visible).sum(0) / 512
+        hidden = hidden + (positive - hidden).sum(0) / 512
+        change = (positive - hidden).T @ (X - visible) - (negative - hidden).T @ (v - visible)
+        rate = 1 / (4 + step / 200) / 14
+        W = W + rate * change
+        b = b + rate * ((X - v).sum(0) - hidden @ change)
+        c = c + rate * ((positive - negative).sum(0) - change @ visible)
+        mean = [
+            old + 3 / (step + 3) * (new - old) for old, new in zip(mean, (W, b, c), strict=True)
+        ]
+    for found, expected in zip(
+        (rbm.weights_, rbm.visible_bias_, rbm.hidden_bias_), mean, strict=True
+    ):
+        np.testing.assert_allclose(found, expected, atol=1e-10)
 
 
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)
@@ -139,6 +164,53 @@ def test_digits_are_learned_as_well_as_by_scikit_learn():
     assert wr.RBM(32, max_epochs=10, random_state=0).fit(X).score(X) > twin.score(X)
 
 
+def test_samples_have_the_classes_of_the_data_in_proportion():
+    rng = np.random.default_rng(0)
+    prototypes, shares = rng.random((4, 100)) < 0.3, [0.4, 0.3, 0.2, 0.1]
+    X = prototypes[rng.choice(4, 3000, p=shares)] ^ (rng.random((3000, 100)) < 0.03)
+    rbm = wr.RBM(32, random_state=0).fit(X)
+    samples = pickle.loads(pickle.dumps(rbm)).sample(500)
+    distances = (samples[:, None] != prototypes).sum(2)
+    assert distances.min(1).mean() < 6
+    np.testing.assert_allclose(np.bincount(distances.argmin(1)) / 500, shares, atol=0.08)
+    assert_same_bits(rbm.sample(3, first_index=70), samples[70:73])
+
+
+@pytest.mark.parametrize("temperature", [1, 0.7, np.inf])
+@pytest.mark.parametrize("dtype", PRECISIONS)
+def test_the_partition_function_of_a_large_machine(dtype, temperature):
+    """Three machines side by side are too large to enumerate, and their ln Z add up."""
+    W, b, c = parameters(13, 9, dtype, size=0.7)
+    h = all_states(9, 0)
+    exact = np.logaddexp.reduce(
+        -free_energy(h, W.T / temperature, c / temperature, b / temperature)
+    )
+    small = wr.RBM.from_weights(W, b, c).log_partition(temperature)
+    assert (small.value, small.error) == (pytest.approx(exact, rel=1e-5), 0)
+    large = wr.RBM.from_weights(np.kron(np.eye(3, dtype=dtype), W), np.tile(b, 3), np.tile(c, 3))
+    found = [large.log_partition(temperature, seed, tol=0.1) for seed in range(12)]
+    assert max(each.error for each in found) <= 0.1
+    scores = [(each.value - 3 * exact) / (each.error + 1e-4) for each in found]
+    assert np.sqrt(np.mean(np.square(scores))) < 1.6
+
+
+def test_the_likelihood_of_a_large_machine():
+    W, b, c = parameters(13, 9, size=0.5)
+    large = wr.RBM.from_weights(np.kron(np.eye(3), W), np.tile(b, 3), np.tile(c, 3))
+    v = all_states(13, 0)[::500]
+    expected = 3 * wr.RBM.from_weights(W, b, c).log_likelihood(v)
+    np.testing.assert_allclose(large.log_likelihood(np.tile(v, 3)), expected, atol=0.04)
+
+
+def test_a_learned_machine_has_probabilities_that_add_up():
+    """Its patterns' neighbours hold nearly all the weight."""
+    prototypes = np.random.default_rng(0).random((3, 30)) < 0.5
+    rbm = wr.RBM(26, random_state=0).fit(prototypes)
+    flips = np.vstack([np.zeros(30), np.eye(30)]) > 0
+    near = np.unique((prototypes[:, None, None] ^ flips[:, None] ^ flips).reshape(-1, 30), axis=0)
+    assert np.exp(rbm.log_likelihood(near, tol=0.03)).sum() == pytest.approx(1, abs=0.1)
+
+
 def test_many_hidden_units_do_not_saturate():
     rng = np.random.default_rng(0)
     X = (rng.random((10, 400)) < 0.4)[rng.integers(0, 10, 1500)].astype("f4")
@@ -171,6 +243,11 @@ def learned_and_sampled():
             yield from (rbm.weights_, rbm.report_.errors, rbm.sample(35, 3))
             yield rbm.pseudo_likelihood(X[:3])
         yield wr.RBM.from_weights(*parameters(11, 67, dtype)).log_likelihood(X[:3, :11])
+        yield (
+            wr.RBM.from_weights(*parameters(25, 27, dtype, size=0.1))
+            .log_partition(tol=1, random_state=0)
+            .value
+        )
 
 
 def test_same_bits_on_every_path():
@@ -188,7 +265,8 @@ def test_refusals_leave_the_machine_as_it_was():
         (lambda: rbm.transform(2 * X - 1), "coding"),
         (lambda: rbm.partial_fit(X[:, 1:]), "expecting 9"),
         (lambda: rbm.sample(3, initial_states=X), "must have shape"),
-        (lambda: wr.RBM.from_weights(np.zeros((30, 30))).log_likelihood(np.eye(30)), "at most 24"),
+        (lambda: rbm.log_partition(0), "temperature"),
+        (lambda: rbm.log_partition(1e-300), "overflows"),
     ]:
         with pytest.raises(ValueError, match=complaint):
             call()

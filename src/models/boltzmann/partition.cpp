@@ -138,31 +138,16 @@ LogPartition importance_round(const Sampler& sampler, Betas& path, std::size_t r
   return log_mean_weight(log_weights);
 }
 
-/// Rounds grow until the error is small enough. Only the last one counts: its path and its size are
-/// fixed before it begins, so its mean weight is unbiased.
 LogPartition by_importance(const Problem& problem, double beta, const Effort& effort,
                            std::uint64_t seed) {
   const Sampler sampler(problem);
   Betas path(problem, 0, beta, legs);
   const double step_cycles = sweeps_a_step * sampler.sweep_cycles(ChainUpdate::gibbs) +
                              (problem.countable ? 0 : problem.energy_work() / 4);
-  // Fewer runs would not show their own spread.
-  std::size_t runs = 64;
-  std::size_t steps = 1;
-  for (std::uint64_t round = 0;; ++round) {
-    const LogPartition found =
-        importance_round(sampler, path, runs, steps, derived_seed(seed, round));
-    const double cycles = step_cycles * static_cast<double>(runs * legs * steps);
-    const double affordable = (found.error > 0.5 ? effort.most_cycles : effort.cycles) / cycles;
-    const double needed = 1.25 * (found.error / effort.error) * (found.error / effort.error);
-    if (round > 1 && (found.error <= effort.error || affordable < 2)) return found;
-    const auto growth = static_cast<std::size_t>(
-        round == 0 ? 2 : std::clamp(std::ceil(std::min(needed, affordable - 1)), 2.0, 8.0));
-    // Once the weights are nearly equal, more runs do as much as slower ones, and find rarer
-    // valleys.
-    const bool even = found.error * found.error * static_cast<double>(runs) < 0.1;
-    (even && round > 1 && runs < 4096 ? runs : steps) *= growth;
-  }
+  return effort.spend(seed, legs, step_cycles,
+                      [&](std::size_t runs, std::size_t steps, std::uint64_t own) {
+                        return importance_round(sampler, path, runs, steps / legs, own);
+                      });
 }
 
 double by_enumeration(const Couplings& couplings, double beta) {
@@ -208,6 +193,25 @@ double of_lone_units(const Couplings& couplings, double beta) {
 }
 
 }  // namespace
+
+LogPartition Effort::spend(std::uint64_t seed, std::size_t steps, double step_cycles,
+                           Round run) const {
+  // Fewer runs would not show their own spread.
+  std::size_t runs = 64;
+  for (std::uint64_t round = 0;; ++round) {
+    const LogPartition found = run(runs, steps, derived_seed(seed, round));
+    const double spent = step_cycles * static_cast<double>(runs * steps);
+    const double affordable = (found.error > 0.5 ? most_cycles : cycles) / spent;
+    const double needed = 1.25 * (found.error / error) * (found.error / error);
+    if (round > 1 && (found.error <= error || affordable < 2)) return found;
+    const auto growth = static_cast<std::size_t>(
+        round == 0 ? 2 : std::clamp(std::ceil(std::min(needed, affordable - 1)), 2.0, 8.0));
+    // Once the weights are nearly equal, more runs do as much as slower ones, and find rarer
+    // valleys.
+    const bool even = found.error * found.error * static_cast<double>(runs) < 0.1;
+    (even && round > 1 && runs < 4096 ? runs : steps) *= growth;
+  }
+}
 
 LogPartition log_partition(const Couplings& couplings, double temperature, const Effort& effort,
                            std::uint64_t seed) {

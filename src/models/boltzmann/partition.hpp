@@ -23,6 +23,13 @@ struct Effort {
   static Effort of(std::optional<double> tol) {
     return tol ? Effort{.error = *tol, .cycles = 4e11, .most_cycles = 4e11} : Effort{};
   }
+
+  /// Takes the number of runs, their steps and a seed.
+  using Round = FunctionRef<LogPartition(std::size_t, std::size_t, std::uint64_t)>;
+  /// Rounds grow from `steps` until the error is small enough. Only the last one counts: its path
+  /// and its size are fixed before it begins, so its mean weight is unbiased.
+  [[nodiscard]] LogPartition spend(std::uint64_t seed, std::size_t steps, double step_cycles,
+                                   Round run) const;
 };
 
 LogPartition log_partition(const Couplings& couplings, double temperature, const Effort& effort,

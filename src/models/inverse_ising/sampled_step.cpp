@@ -134,7 +134,8 @@ Triangle foreseen_best(const Loss& loss, const Survey& survey, double damping) {
   // Under a heavy load the couplings move no further than they must: hardly at all once the pairs'
   // error is under 0.8, as it is where the start has only held back their noise.
   const Sizes errors = target.errors(loss.gradient(survey.moments));
-  const double stiffness = target.load() / (1 - 0.64 / std::max(0.65, errors.pairs * errors.pairs));
+  const double real = errors.pairs * errors.pairs - survey.noise * survey.noise;
+  const double stiffness = target.load() / (1 - 0.64 / std::max(0.65, real));
   const Whitening whitening(target, stiffness);
   const auto damped = [&](Triangle x) {
     for (double& value : x) value *= (damping + stiffness) / (1 + stiffness);

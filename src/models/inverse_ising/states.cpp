@@ -45,6 +45,18 @@ void States::keep(FunctionRef<bool(std::size_t)> wanted) {
   resize(kept);
 }
 
+template <class Body>
+void States::for_terms(std::size_t row, std::size_t* list, const Body& body) const {
+  std::size_t count = 0;
+  for (std::size_t w = 0; w < words_; ++w) {
+    for (std::uint32_t word = (*this)[row][w]; word != 0; word &= word - 1)
+      list[count++] = 32 * w + std::countr_zero(word);
+  }
+  for (std::size_t a = 0; a < count; ++a) {
+    for (std::size_t b = 0; b <= a; ++b) body(triangle_size(list[a]) + list[b]);
+  }
+}
+
 void States::for_blocks(Rows chosen, std::size_t begin, std::size_t end,
                         FunctionRef<void(const Block&)> body) const {
   const auto unpack = kernels::use<kernels::Walking>().unpack;
@@ -115,12 +127,16 @@ Matrix<double> States::sum_products(Rows chosen, FunctionRef<void(const Block&)>
 }
 
 Triangle States::moments(std::span<const double> weights) const {
-  // Rows that cannot matter are the fullest, and would bring slow subnormal numbers too.
-  Buffer<std::size_t> chosen;
-  paced(rows(), 1, [&](std::size_t row) {
-    if (std::abs(weights[row]) > 1e-16) chosen.push_back(row);
-  });
   Triangle result = cleared<double>(triangle_size(units_));
+  Buffer<std::size_t> chosen;
+  Buffer<std::size_t> list(units_);
+  paced(rows(), units_, [&](std::size_t row) {
+    // Rows that cannot matter are the fullest, and would bring slow subnormal numbers too.
+    const double weight = weights[row];
+    if (std::abs(weight) < 1e-16) return;
+    if (!sparse(row)) return chosen.push_back(row);
+    for_terms(row, list.data(), [&](std::size_t place) { result[place] += weight; });
+  });
   if (chosen.empty()) return result;
   const auto unpack = kernels::use<kernels::Walking>().unpack;
   const Matrix<double> sums = sum_products(chosen, [&](const Block& block) {
@@ -130,7 +146,8 @@ Triangle States::moments(std::span<const double> weights) const {
              padded<float>(units_));
     }
   });
-  for (std::size_t i = 0; i < units_; ++i) std::copy_n(sums[i], i + 1, &result[triangle_size(i)]);
+  for (std::size_t i = 0; i < units_; ++i)
+    dense<double>().add_scaled(&result[triangle_size(i)], 1, sums[i], i + 1);
   return result;
 }
 
@@ -138,11 +155,19 @@ Buffer<double> States::log_weights(const Triangle& theta) const {
   const Matrix<float> weights = square(theta, 2);
   Buffer<double> result(rows());
   const auto work = static_cast<double>(rows() * weights.size());
-  parallel_ranges(rows(), 4 * block_rows, work, [&](std::size_t begin, std::size_t end) {
-    for_blocks({}, begin, end, [&](const Block& block) {
+  parallel_ranges(rows(), 8 * block_rows, work, [&](std::size_t begin, std::size_t end) {
+    Buffer<std::size_t> chosen;
+    Buffer<std::size_t> list(units_);
+    for (std::size_t row = begin; row < end; ++row) {
+      double sum = 0;
+      sparse(row) ? for_terms(row, list.data(), [&](std::size_t place) { sum += theta[place]; })
+                  : chosen.push_back(row);
+      result[row] = sum;
+    }
+    for_blocks(chosen, 0, chosen.size(), [&](const Block& block) {
       find_fields(block, weights);
       for (std::size_t r = 0; r < block.rows; ++r) {
-        result[block.first + r] =
+        result[chosen[block.first + r]] =
             dense<float>().dot(block.values + r * pitch(), block.out + r * pitch(), units_) / 2;
       }
     });

@@ -48,6 +48,12 @@ class States {
   using Rows = std::span<const std::size_t>;
 
   [[nodiscard]] std::size_t pitch() const { return padded<float>(units_ + 1) | padded<float>(1); }
+  /// Whether a row's pairs are quicker to visit one by one than in a product of matrices.
+  [[nodiscard]] bool sparse(std::size_t row) const { return level(row) <= 6 + units_ / 16; }
+  /// Calls `body(place)` for the terms of a Triangle that are 1 in the row. `list` has room for all
+  /// the units.
+  template <class Body>
+  void for_terms(std::size_t row, std::size_t* list, const Body& body) const;
   /// Of rows [begin, end) of `chosen`, or if that is empty of all.
   void for_blocks(Rows chosen, std::size_t begin, std::size_t end,
                   FunctionRef<void(const Block&)> body) const;

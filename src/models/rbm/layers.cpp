@@ -194,11 +194,6 @@ double Layers<T>::pseudo_likelihood(const T* v, const T* net, std::size_t begin,
 template <class T>
 double Layers<T>::log_partition() const {
   if (hidden < visible) return upside_down().log_partition();
-  if (visible > most_enumerated) {
-    refuse(
-        "the exact likelihood visits every state of the smaller layer, so that may have at most ",
-        most_enumerated, " units, not ", visible, "; use pseudo_likelihood");
-  }
   const std::size_t states = std::size_t{1} << visible;
   const std::size_t block = std::min<std::size_t>(states, 128);
   Buffer<double> parts(states / block);

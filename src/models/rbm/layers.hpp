@@ -106,7 +106,7 @@ class Layers {
   /// The mean over the units [begin, end) of ln P(v_i | the rest), times the number of all.
   [[nodiscard]] double pseudo_likelihood(const T* v, const T* net, std::size_t begin,
                                          std::size_t end) const;
-  /// By enumerating the smaller layer.
+  /// By enumerating the smaller layer, which has at most `most_enumerated` units.
   [[nodiscard]] double log_partition() const;
 
   void persist(Archive& archive);

@@ -1,6 +1,7 @@
 #include "models/rbm/operations.hpp"
 
 #include "data/checks.hpp"
+#include "models/rbm/partition.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -85,11 +86,28 @@ Array Rbm<T>::free_energies(const Inputs& arrays) const {
 }
 
 template <class T>
-Array Rbm<T>::log_likelihoods(const Inputs& arrays) const {
-  Array result = free_energies(arrays);
-  const double log_z = layers_.log_partition();
-  for (double& value : result.values<double>()) value = -value - log_z;
-  return result;
+Results Rbm<T>::partition(const Inputs& /*arrays*/, const LogPartitionArguments& given) const {
+  const LogPartition found = rbm_log_partition(
+      layers_, recent_, given.temperature, Effort::of(given.tol),
+      seed_or_fresh(given.random_state ? given.random_state : options_.random_state));
+  Results results("value", Array::scalar(found.value));
+  results.add("error", Array::scalar(found.error));
+  return results;
+}
+
+template <class T>
+Results Rbm<T>::log_likelihoods(const Inputs& arrays, const EstimateOptions& given) const {
+  Array values = free_energies(arrays);
+  // A pattern's result must not depend on which call it is in, so no seed is drawn.
+  const LogPartition found =
+      rbm_log_partition(layers_, recent_, 1, Effort::of(given.tol),
+                        given.random_state.value_or(options_.random_state.value_or(0)));
+  for (double& value : values.values<double>()) value = -value - found.value;
+  Array errors = Array::of<double>(values.shape());
+  std::ranges::fill(errors.values<double>(), found.error);
+  Results results("result", std::move(values));
+  results.add("error", std::move(errors));
+  return results;
 }
 
 template <class T>

@@ -1,6 +1,7 @@
 // What a fitted RBM does with the caller's arrays.
 #pragma once
 
+#include "models/boltzmann/arguments.hpp"
 #include "models/rbm/layers.hpp"
 #include "models/rbm/options.hpp"
 #include "models/rbm/recent.hpp"
@@ -19,7 +20,8 @@ class Rbm : public Impl {
   [[nodiscard]] Array hidden_means(const Inputs& arrays) const;
   [[nodiscard]] Array visible_means(const Inputs& arrays) const;
   [[nodiscard]] Array free_energies(const Inputs& arrays) const;
-  [[nodiscard]] Array log_likelihoods(const Inputs& arrays) const;
+  [[nodiscard]] Results log_likelihoods(const Inputs& arrays, const EstimateOptions& given) const;
+  [[nodiscard]] Results partition(const Inputs& arrays, const LogPartitionArguments& given) const;
   [[nodiscard]] Array pseudo_likelihoods(const Inputs& arrays) const;
   /// The pseudo-likelihood from one unit a row, which the fit's seed picks.
   [[nodiscard]] Array score_samples(const Inputs& arrays) const;

@@ -24,7 +24,8 @@ class RbmImpl : public Rbm<T> {
     table.operation("transform", {"X"}, &RbmImpl::hidden_means);
     table.operation("inverse_transform", {"X"}, &RbmImpl::visible_means);
     table.operation("free_energy", {"X"}, &RbmImpl::free_energies);
-    table.operation("log_likelihood", {"X"}, &RbmImpl::log_likelihoods);
+    table.operation("log_likelihood", {"X"}, arguments<EstimateOptions>, &RbmImpl::log_likelihoods);
+    table.operation("log_partition", {}, arguments<LogPartitionArguments>, &RbmImpl::partition);
     table.operation("pseudo_likelihood", {"X"}, &RbmImpl::pseudo_likelihoods);
     table.operation("score_samples", {"X"}, &RbmImpl::score_samples);
     table.operation("sample", {"initial_states"}, arguments<RBMSampleOptions>, &RbmImpl::sample);

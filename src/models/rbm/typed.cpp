@@ -1,3 +1,4 @@
+#include "models/boltzmann/arguments.hpp"
 #include "models/rbm/options.hpp"
 
 namespace widrow {
@@ -16,6 +17,17 @@ RBM RBM::from_weights(const View& weights, const View& visible_bias, const View&
 Array RBM::sample(const RBMSampleOptions& options, const View& initial_states,
                   const Hooks& hooks) const {
   return invoke("sample", {{"initial_states", initial_states}}, options, hooks).take("result");
+}
+
+Array RBM::log_likelihood(const View& x, const EstimateOptions& options, const Hooks& hooks) const {
+  return invoke("log_likelihood", {{"X", x}}, options, hooks).take("result");
+}
+
+LogPartition RBM::log_partition(double temperature, const EstimateOptions& options,
+                                const Hooks& hooks) const {
+  const Results found =
+      invoke("log_partition", {}, detail::LogPartitionArguments{options, temperature}, hooks);
+  return {found.at("value").values<double>()[0], found.at("error").values<double>()[0]};
 }
 
 }  // namespace widrow
