@@ -24,6 +24,7 @@ class Report:
         Passing it as ``random_state`` repeats the run.
     rank, condition, residual
         For solves: the numerical rank, the condition number and the root mean squared residual.
+        After a Boltzmann machine's fit, ``residual`` is its moments' error, in standard errors.
     warnings : tuple of str
         What the latest call warned of.
     """

@@ -108,6 +108,10 @@ Refinement::Outcome Refinement::epoch(Matrix<double>& weights, const Task& task,
   slope_ = 0;
   latest_ = finding.distance;
   if (stop) return {finding, stop};
+  if (!survey.runaway.empty()) {
+    target.apply(calming_step(target, survey), weights);
+    return {finding, stop};
+  }
   // A step passes its survey's noise on to the machine, and the next survey adds its own.
   const double wanted = std::max(0.6 * task.goal(sweeps), finding.distance / 8);
   sweeps_ = sweeps_for(wanted, survey.noise, sweeps, task);

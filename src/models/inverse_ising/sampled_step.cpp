@@ -127,15 +127,10 @@ class Forecast {
 };
 
 // By Polak and Ribiere's conjugate gradients, for which the search along a line is almost free.
-Triangle foreseen_best(const Loss& loss, const Survey& survey, double damping) {
+Triangle foreseen_best(const Loss& loss, const Survey& survey, double damping, double stiffness) {
   constexpr std::size_t most_moves = 25;
   const Target& target = loss.target;
   const std::size_t size = target.moments.size();
-  // Under a heavy load the couplings move no further than they must: hardly at all once the pairs'
-  // error is under 0.8, as it is where the start has only held back their noise.
-  const Sizes errors = target.errors(loss.gradient(survey.moments));
-  const double real = errors.pairs * errors.pairs - survey.noise * survey.noise;
-  const double stiffness = target.load() / (1 - 0.64 / std::max(0.65, real));
   const Whitening whitening(target, stiffness);
   const auto damped = [&](Triangle x) {
     for (double& value : x) value *= (damping + stiffness) / (1 + stiffness);
@@ -149,7 +144,7 @@ Triangle foreseen_best(const Loss& loss, const Survey& survey, double damping) {
   // The gradient of all but ln Z and the damping. Near the goal it also makes up for the samples
   // that were left out. Further off, that would carry their noise over to quite other levels.
   Triangle rest = loss.gradient(cleared<double>(size));
-  if (errors.larger() < 8) {
+  if (target.error(loss.gradient(survey.moments)) < 8) {
     add_scaled(rest, 1, survey.moments);
     add_scaled(rest, -1, moments);
   }
@@ -181,16 +176,29 @@ Triangle foreseen_best(const Loss& loss, const Survey& survey, double damping) {
   return whitening.parameters(std::move(x));
 }
 
+/// The parameters that add level (level - 2 mean) / 2 to the log of a state's weight.
+Triangle burst_direction(const Target& target) {
+  Triangle direction(target.moments.size(), 1);
+  for (std::size_t i = 0; i < target.units(); ++i) direction[diagonal(i)] = 0.5 - target.level_mean;
+  return direction;
+}
+
+/// A level's share on the way along that direction.
+Share in_burst_direction(const Target& target, std::size_t k, double log_share) {
+  const auto level = static_cast<double>(k);
+  return {log_share, level * (level - 2 * target.level_mean) / 2};
+}
+
 /// The weight of a valley of bursts must be right to a few percent, which is beyond the forecast.
 /// So all the samples are reweighted, and `step` gains the multiple of (level - its mean)^2 that
 /// brings the mean of this square the share `trust` of the way to the data's.
-void balance_levels(const Loss& loss, const Survey& survey, double trust, Triangle& step) {
+void balance_levels(const Loss& loss, const Survey& survey, double trust, double stiffness,
+                    Triangle& step) {
   const Target& target = loss.target;
   const std::size_t n = target.units();
   const Buffer<double> all = survey.states.log_weights(step);
   std::vector<Buffer<double>> gains(n + 1);
   paced(all.size(), 4, [&](std::size_t r) { gains[survey.states.level(r)].push_back(all[r]); });
-  const double mean = target.level_mean;
   std::vector<Share> shares(n + 1);
   for (std::size_t k = 0; k <= n; ++k) {
     Buffer<double>& own = gains[k];
@@ -201,27 +209,42 @@ void balance_levels(const Loss& loss, const Survey& survey, double trust, Triang
     const double spread = variance < exact_log(count) - 2
                               ? log_sum_exp(own.data(), own.size()) - exact_log(count)
                               : variance / 2;
-    const auto level = static_cast<double>(k);
-    shares[k] = {survey.log_shares[k] + middle + spread, level * (level - 2 * mean) / 2};
+    shares[k] = in_burst_direction(target, k, survey.log_shares[k] + middle + spread);
   }
-  Triangle direction(step.size(), 1);
-  for (std::size_t i = 0; i < n; ++i) direction[diagonal(i)] = 0.5 - mean;
+  const Triangle direction = burst_direction(target);
   const double slope =
       trust * dot(direction, loss.gradient(survey.moments)) - dot(direction, survey.moments);
-  add_scaled(step, best_length(shares, slope, 1 / target.rows, 1), direction);
+  // Independent units would give this direction the curvature level_mean^2 / 2.
+  const double curvature = stiffness * target.level_mean * target.level_mean / 2 + 1 / target.rows;
+  add_scaled(step, best_length(shares, slope, curvature, 1), direction);
 }
 
 }  // namespace
 
+Triangle calming_step(const Target& target, const Survey& survey) {
+  // Under a heavy load there are many valleys, and some lie deeper than any that a chain found.
+  const double margin = target.load() / (1 + target.load()) / 2;
+  const double far = target.level_mean + 8 * std::sqrt(target.level_variance);
+  std::vector<Share> shares;
+  for (std::size_t k = 0; k < survey.runaway.size(); ++k) {
+    const double beyond = std::max(0.0, static_cast<double>(k) - far);
+    shares.push_back(in_burst_direction(target, k, survey.runaway[k] + margin * beyond));
+  }
+  Triangle step = burst_direction(target);
+  const double length = best_length(shares, -dot(step, target.moments), 1 / target.rows, 1);
+  for (double& value : step) value *= length;
+  return step;
+}
+
 Triangle sampled_step(const Loss& loss, const Survey& survey, double damping, double trust) {
-  const auto total = [](const Triangle& moments) {
-    return std::accumulate(moments.begin(), moments.end(), 0.0);
-  };
-  // A machine that bursts have swallowed shows little else, so it is only calmed down.
-  const bool swallowed = total(survey.moments) > 3 * total(loss.target.moments) + 1;
-  Triangle step = cleared<double>(survey.moments.size());
-  if (!swallowed) add_scaled(step, trust, foreseen_best(loss, survey, damping));
-  balance_levels(loss, survey, swallowed ? 1 : trust, step);
+  // Under a heavy load the couplings move no further than they must: hardly at all once the pairs'
+  // error is under 0.8, as it is where the start has only held back their noise.
+  const double pairs = loss.target.errors(loss.gradient(survey.moments)).pairs;
+  const double real = pairs * pairs - survey.noise * survey.noise;
+  const double stiffness = loss.target.load() / (1 - 0.64 / std::max(0.65, real));
+  Triangle step = foreseen_best(loss, survey, damping, stiffness);
+  for (double& value : step) value *= trust;
+  balance_levels(loss, survey, trust, stiffness, step);
   return step;
 }
 

@@ -30,6 +30,9 @@ struct Loss {
 /// it.
 Triangle sampled_step(const Loss& loss, const Survey& survey, double damping, double trust);
 
+/// A machine that has run away shows little else, so this only lowers all its couplings alike.
+Triangle calming_step(const Target& target, const Survey& survey);
+
 /// All the moments of a machine that is small enough to enumerate.
 class ExactMoments {
  public:

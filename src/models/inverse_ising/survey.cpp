@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <deque>
+#include <numeric>
 
 #include "models/inverse_ising/walker.hpp"
 #include "platform/errors.hpp"
@@ -72,6 +73,14 @@ Survey::Survey(const Triangle& theta, std::size_t units, const Target& target, s
     all[k].roam(sweeps / (walkers * thin), thin, usual, assemblies);
     own[k] = all[k].tallies.moments(all[k].states);
   });
+
+  const auto total = [](const Triangle& of) { return std::accumulate(of.begin(), of.end(), 0.0); };
+  double most = 3 * total(target.moments) + 1;
+  for (std::size_t k = 0; k < walkers; ++k) {
+    if (total(own[k]) <= most) continue;
+    most = total(own[k]);
+    runaway = all[k].tallies.log_shares();
+  }
 
   Tallies pooled{Buffer<Tallies::Level>(n + 1)};
   for (; !all.empty(); all.pop_front()) {

@@ -24,6 +24,8 @@ struct Survey {
   Triangle moments;
   /// The standard error of these moments, from the spread between chains, as Target::error.
   double noise = 0;
+  /// If any chain found that bursts have swallowed the machine, `log_shares` as the worst saw them.
+  Buffer<double> runaway;
 };
 
 }  // namespace widrow::detail::inverse_ising
