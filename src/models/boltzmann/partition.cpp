@@ -109,7 +109,7 @@ class ImportanceRuns {
   double* log_weights_;
   double* energies_;
   Buffer<std::int8_t> signs_;
-  Buffer<std::int8_t*> rows_;
+  std::vector<std::int8_t*> rows_;
 };
 
 void expect_finite(double log_weight) {

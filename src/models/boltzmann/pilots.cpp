@@ -91,7 +91,7 @@ class Team {
                                 .reference = reference.data()});
     if (up_to_sign_) drop_signs(&found[each], &found[2 * each], each);
     rhat_ = 0;
-    Buffer<const double*> series(chains_.chains());
+    std::vector<const double*> series(chains_.chains());
     for (std::size_t observable = 0; observable < 3; ++observable) {
       for (std::size_t rung = 0; rung < header_.rungs; ++rung) {
         for (std::size_t k = 0; k < series.size(); ++k) {

@@ -78,7 +78,7 @@ void add_diagnostics(Results& results, Checkpoint& chains,
     const std::span members(groups[task / (rungs * 2)]);
     const std::size_t rung = task / 2 % rungs;
     const std::size_t observable = task % 2;
-    Buffer<const double*> series;
+    std::vector<const double*> series;
     for (const std::size_t k : members) {
       series.push_back(observables[observable] + (k * rungs + rung) * samples);
     }
