@@ -14,15 +14,15 @@ NEURONS, BINS = 40, 20_000
 
 
 def record(rng):
-    """Neighbours on a ring excite each other a bin later, and all feel a slow common input."""
+    """Neighbours on a ring excite each other a step later, and all feel a slow common input."""
     apart = abs(np.arange(NEURONS)[:, None] - np.arange(NEURONS))
-    synapses = 1.1 * np.isin(np.minimum(apart, NEURONS - apart), (1, 2))
-    rest = rng.normal(-3.6, 0.4, NEURONS)
-    spikes, common = np.zeros((BINS, NEURONS), bool), 0
-    for t in range(1, BINS):
+    synapses = 2.0 * np.isin(np.minimum(apart, NEURONS - apart), (1, 2))
+    rest = rng.normal(-4.4, 0.3, NEURONS)
+    spikes, common = np.zeros((4 * BINS, NEURONS), bool), 0
+    for t in range(1, len(spikes)):
         common = 0.8 * common + 0.2 * rng.normal()
         spikes[t] = rest + common + synapses @ spikes[t - 1] > rng.logistic(size=NEURONS)
-    return spikes
+    return spikes.reshape(BINS, 4, NEURONS).any(1)
 
 
 def correlations(spikes):

@@ -224,10 +224,9 @@ void balance_levels(const Loss& loss, const Survey& survey, double trust, double
 Triangle calming_step(const Target& target, const Survey& survey) {
   // Under a heavy load there are many valleys, and some lie deeper than any that a chain found.
   const double margin = target.load() / (1 + target.load()) / 2;
-  const double far = target.level_mean + 8 * std::sqrt(target.level_variance);
   std::vector<Share> shares;
   for (std::size_t k = 0; k < survey.runaway.size(); ++k) {
-    const double beyond = std::max(0.0, static_cast<double>(k) - far);
+    const double beyond = std::max(0.0, static_cast<double>(k) - target.far_level());
     shares.push_back(in_burst_direction(target, k, survey.runaway[k] + margin * beyond));
   }
   Triangle step = burst_direction(target);

@@ -44,6 +44,14 @@ Buffer<double> usual_levels(const Target& target) {
   return logs;
 }
 
+/// Whether a chain has stayed in a valley that fitted noise has dug. Its weight is then unknown.
+bool caught_in_glass(const Tallies& tallies, const Target& target) {
+  double lead = 0;
+  for (std::size_t k = 0; k < tallies.levels.size(); ++k)
+    lead += (static_cast<double>(k) > target.far_level() ? 1 : -1) * tallies.levels[k].visits;
+  return target.glassy() && lead > 0;
+}
+
 }  // namespace
 
 Survey::Survey(const Triangle& theta, std::size_t units, const Target& target, std::size_t sweeps,
@@ -66,6 +74,11 @@ Survey::Survey(const Triangle& theta, std::size_t units, const Target& target, s
   parallel_for(walkers, work / 8, [&](std::size_t k) {
     all[k].drive(k % 2 == 0, 1 + sweeps / (32 * walkers * n), home);
   });
+  // A chain that comes down through a glass is still frozen at the data's levels, and would take a
+  // bias from there that drives it away. So it borrows those of a chain that went up.
+  const std::size_t near = std::min(n, static_cast<std::size_t>(target.far_level()));
+  for (std::size_t k = 1; target.glassy() && k < walkers; k += 2)
+    std::copy_n(all[k - 1].tallies.levels.begin(), near, all[k].tallies.levels.begin());
   std::vector<Assembly> assemblies;
   for (Walker& walker : all) std::ranges::move(walker.assemblies, std::back_inserter(assemblies));
   std::vector<Triangle> own(walkers);
@@ -77,8 +90,9 @@ Survey::Survey(const Triangle& theta, std::size_t units, const Target& target, s
   const auto total = [](const Triangle& of) { return std::accumulate(of.begin(), of.end(), 0.0); };
   double most = 3 * total(target.moments) + 1;
   for (std::size_t k = 0; k < walkers; ++k) {
-    if (total(own[k]) <= most) continue;
-    most = total(own[k]);
+    const bool worst = total(own[k]) > most;
+    if (!worst && !(runaway.empty() && caught_in_glass(all[k].tallies, target))) continue;
+    most = std::max(most, total(own[k]));
     runaway = all[k].tallies.log_shares();
   }
 

@@ -29,6 +29,9 @@ class Target {
     const auto n = static_cast<double>(units());
     return n * n / (rows * level_mean + n);
   }
+  [[nodiscard]] bool glassy() const { return load() > 0.25; }
+  /// The level from which a state is nothing like the data.
+  [[nodiscard]] double far_level() const { return level_mean + 8 * std::sqrt(level_variance); }
   /// Of differences in moments, in standard errors.
   [[nodiscard]] Sizes errors(const Triangle& differences) const;
   [[nodiscard]] double error(const Triangle& differences) const {
