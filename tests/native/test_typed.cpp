@@ -190,4 +190,5 @@ TEST(restricted_boltzmann_machines) {
   double total = 0;
   for (const double value : twin.log_likelihood(corners).to_vector()) total += std::exp(value);
   CHECK(std::abs(total - 1) < 1e-9 && twin.sample({.n_samples = 5}).shape() == Shape{5, 2});
+  CHECK(std::abs(twin.log_partition(1e12).value - 5 * std::log(2)) < 1e-9);
 }

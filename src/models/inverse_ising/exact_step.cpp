@@ -45,7 +45,8 @@ Triangle ExactMoments::step(const Loss& loss) const {
 
   // Levenberg's damping, which grows until the loss falls. The silent pattern's weight stays as it
   // is, so its probability shows how Z changes.
-  for (double damping = 1e-6; damping < 1e9; damping *= 10) {
+  double damping = 1e-6;
+  for (int attempt = 0; attempt < 15; ++attempt, damping *= 10) {
     Matrix<double> curvature(size, size);
     for (std::size_t a = 0; a < size; ++a) {
       for (std::size_t b = a; b < size; ++b)

@@ -39,12 +39,14 @@ Buffer<double> shares_at(const std::vector<Share>& levels, double length) {
 /// of the loss, which is `slope + curvature * length`.
 double best_length(const std::vector<Share>& levels, double slope, double curvature, double reach) {
   double length = 0;
-  for (double part = reach / 2; part > 1e-4 * std::abs(length) && part > 1e-12; part /= 2) {
+  double part = reach / 2;
+  while (part > 1e-4 * std::abs(length) && part > 1e-12) {
     const Buffer<double> shares = shares_at(levels, length);
     double sum = slope + curvature * length;
     for (std::size_t k = 0; k < levels.size(); ++k)
       sum += shares[k] * (levels[k].slope + length * levels[k].curvature);
     length += sum < 0 ? part : -part;
+    part /= 2;
   }
   return length;
 }

@@ -63,7 +63,8 @@ Survey::Survey(const Triangle& theta, std::size_t units, const Target& target, s
   // more sweeps serve only to make the samples independent.
   const auto enough = static_cast<std::size_t>(std::max(16 * target.rows, 0x1p18));
   const std::size_t thin = 1 + sweeps / enough;
-  require_memory(static_cast<double>(sweeps / thin + sweeps / 8) * static_cast<double>(n / 2 + 32),
+  const std::size_t samples = sweeps / thin + sweeps / 8;
+  require_memory(static_cast<double>(samples) * (static_cast<double>(n) / 2 + 32),
                  "the samples of an epoch", "lower n_sweeps or n_chains");
   const Buffer<double> usual = usual_levels(target);
   const auto home = static_cast<std::size_t>(target.level_mean);
