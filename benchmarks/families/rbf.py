@@ -104,10 +104,10 @@ def surrogate(s: Setting) -> Race:
     return Race(lambda: net.fit(X, y), peers, no_worse(new, friedman(new)), "float64")
 
 
-@target("table, 1000 noisy rows in 8-D", 10)
+@target("table, 600 noisy rows in 8-D", 10)
 def table(s: Setting) -> Race:
-    X, new = s.rng.random((2, 1000, 8))
-    y, net, process = friedman(X) + s.rng.normal(size=1000), wr.RBFNetwork(), gaussian_process(8)
+    X, new = s.rng.random((2, 600, 8))
+    y, net, process = friedman(X) + s.rng.normal(size=600), wr.RBFNetwork(), gaussian_process(8)
     peers = {"sklearn Gaussian process": lambda: process.fit(X, y)}
     return Race(lambda: net.fit(X, y), peers, no_worse(new, friedman(new)), "float64")
 

@@ -26,6 +26,12 @@ def test_inputs_that_do_not_matter_get_long_scales(rng):
     assert_allclose(net.predict(new), rebuilt(net, new)[:, 0], atol=1e-3)
 
 
+def test_given_scales_of_very_unlike_size_serve(rng):
+    X, new = rng.random((300, 10)), rng.random((500, 10))
+    net = wr.RBFNetwork(length_scale=[1.3, 1.2, 16, 500, 900] + [1e4] * 5).fit(X, friedman(X))
+    assert rms(net.predict(new) - friedman(new)) < 1e-3 * friedman(new).std()
+
+
 def test_idle_inputs_do_not_stand_in_for_noise():
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (1600, 32))

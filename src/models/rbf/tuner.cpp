@@ -132,6 +132,8 @@ Trial Tuner::afresh(RBFKernel kernel, bool stretched) const {
   Trial trial = trial_of(at(kernel, stretched, reach_, 0.1));
   prefer(trial, trial_of(at(kernel, stretched, std::sqrt(reach_ * spacing_), 1e-3)));
   prefer(trial, trial_of(at(kernel, stretched, spacing_, 1e-7)));
+  // Given scales may make an input that matters so short that only the last digits show it.
+  if (search_->lengths_given) prefer(trial, trial_of(at(kernel, stretched, 2 * reach_, 1e-13)));
   return trial;
 }
 
