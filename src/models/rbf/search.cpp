@@ -74,7 +74,7 @@ class Contest {
         field_.push_back(small_.judged(small_.trial_of(small_.at(kernel, false, 1, 0))));
       }
     }
-    rank();
+    rank(small_);
   }
 
   /// The first kernel finds the stretches, unless there is a `lender`.
@@ -87,7 +87,7 @@ class Contest {
       field_.push_back(small_.tuned(std::move(trial)));
       if (!lender) lender = field_.back();
     }
-    rank();
+    rank(small_);
   }
 
   /// More points may show inputs that matter, which fewer took for noise. One candidate finds the
@@ -130,10 +130,25 @@ class Contest {
       best.push_back(large_.tuned(std::move(trial)));
     }
     field_ = std::move(best);
-    rank();
+    rank(large_);
   }
 
-  void rank() { std::ranges::stable_sort(field_, {}, &Candidate::error); }
+  /// On noisy data the held-out errors differ by less than their chance, about 0.5 / sqrt(n) for
+  /// the same points, and the likelihood tells more. So it may add that much, which it has at 3
+  /// nats: odds of 20. A spline's is of other contrasts and cannot be compared, so it gets half.
+  void rank(const Tuner& tuner) {
+    const auto surprise = [&](const Candidate& c) {
+      if (scale_free(c.kernel)) return DBL_MAX;
+      return std::min(c.surprise + static_cast<double>(c.stretched ? tuner.inputs() - 1 : 0),
+                      DBL_MAX);
+    };
+    const double least = surprise(std::ranges::min(field_, {}, surprise));
+    const double chance = gapped_ ? 0 : 0.5 / std::sqrt(static_cast<double>(tuner.size()));
+    std::ranges::stable_sort(field_, {}, [&](const Candidate& c) {
+      const double doubt = scale_free(c.kernel) ? 0.5 : std::min((surprise(c) - least) / 3, 1.0);
+      return c.error + chance * doubt;
+    });
+  }
 
   /// Points that do not predict each other are noise, or detail finer than their spacing, and the
   /// likelihood cannot tell which. Narrow units keep such points, and give the tail elsewhere.
@@ -152,6 +167,8 @@ class Contest {
   const Search* search_;
   Tuner small_;
   Tuner large_;
+  /// The likelihood says nothing of wide gaps, so it then has no part in the ranking.
+  bool gapped_ = !large_.first_sample().wide_gaps().empty();
   std::vector<Candidate> plain_;  ///< Each kernel with one scale, on the small sample.
   std::vector<Candidate> field_;
 };
