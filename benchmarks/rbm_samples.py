@@ -1,4 +1,4 @@
-"""How like binarised Fashion-MNIST a default RBM is: `python -m benchmarks.rbm_samples [SEED ...]`."""
+"""A default RBM on binarised Fashion-MNIST: `python -m benchmarks.rbm_samples [SEED ...]`."""
 
 import sys
 import time
