@@ -69,7 +69,7 @@ def rescorla_wagner(s: Setting) -> Race:
 
 
 def text(s: Setting, rows: int, words: int, classes: int):
-    """Tf-idf of documents of 200 words by Zipf's law. A topic favours some, for a fifth of them."""
+    """Tf-idf of documents of 200 words by Zipf's law. A topic favours some, for a tenth of them."""
     from sklearn.feature_extraction.text import TfidfTransformer
 
     def ranks(least: int) -> np.ndarray:
@@ -77,7 +77,7 @@ def text(s: Setting, rows: int, words: int, classes: int):
 
     labels = s.rng.permutation(2 * rows) % classes
     topical = (ranks(30) // classes * classes + labels[:, None]) % words
-    drawn = np.where(s.rng.random(topical.shape) < 0.2, topical, ranks(1))
+    drawn = np.where(s.rng.random(topical.shape) < 0.1, topical, ranks(1))
     counts = rows_of(s.rng.permutation(words).astype("i4")[drawn], words)
     counts.sum_duplicates()
     X = TfidfTransformer().fit_transform(counts).astype(s.dtype)
@@ -139,7 +139,15 @@ def network_race(s: Setting, solver: str, rate: float, **options) -> Race:
 
 
 target("MLP on text, Adam", 5)(lambda s: network_race(s, "adam", 0.001))
-target("MLP on text, momentum", 5)(lambda s: network_race(s, "sgd", 1, momentum=0.9, nesterov=True))
+target("MLP on text, momentum", 5)(lambda s: network_race(s, "sgd", 2, momentum=0.9, nesterov=True))
+
+
+@target("MLPClassifier on text, defaults", 5)
+def network_defaults(s: Setting) -> Race:
+    from sklearn.neural_network import MLPClassifier
+
+    peer = MLPClassifier(random_state=0)
+    return text_race(text(s, 2000, 10_000, 10), wr.MLPClassifier(random_state=0), peer)
 
 
 @survey("LinearAssociator.predict on text")

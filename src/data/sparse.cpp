@@ -50,13 +50,22 @@ void sort_entries(std::span<const std::uint64_t> keys, std::size_t columns, std:
 
 template <class T>
 bool tidy(const SparseRows<T>& given, std::size_t rows) {
-  std::size_t faults = 0;
-  for (std::size_t row = 0; row < rows && faults == 0; ++row) {
-    const auto [indices, values, count] = given[row];
-    for (std::size_t k = 1; k < count; ++k) faults += indices[k] <= indices[k - 1] ? 1 : 0;
-    for (std::size_t k = 0; k < count; ++k) faults += values[k] == 0 ? 1 : 0;
+  // Long loops without an exit, which the compiler vectorises. Only a row's start may fall.
+  const std::size_t size = given.starts[rows];
+  std::size_t falls = 0;
+  for (std::size_t first = 1; first < size; first += Pace::elements) {
+    std::uint32_t some = 0;
+    for (std::size_t k = first; k < std::min(size, first + Pace::elements); ++k)
+      some += given.indices[k] <= given.indices[k - 1] ? 1 : 0;
+    falls += some;
   }
-  return faults == 0;
+  for (std::size_t row = 1; row < rows; ++row) {
+    const std::size_t k = given.starts[row];
+    falls -= k > 0 && given[row].count > 0 && given.indices[k] <= given.indices[k - 1] ? 1 : 0;
+  }
+  std::uint32_t zeros = 0;
+  for (std::size_t k = 0; k < size; ++k) zeros |= given.values[k] == 0 ? 1 : 0;
+  return falls == 0 && zeros == 0;
 }
 
 /// Sorts each row, adds up its repeats and drops its zeros. Truth values add up to 1 at most.
@@ -210,9 +219,13 @@ View View::compressed(const View& values, const View& indices, const View& start
              " values and indices");
     }
     detail::with_indices(view.indices(), [&](auto used) {
-      const auto outside = [=](auto j) { return static_cast<std::size_t>(j) >= columns; };
+      using Index = std::make_unsigned_t<typename decltype(used)::value_type>;
+      const auto limit = static_cast<Index>(std::min<std::size_t>(columns, ~Index{0} / 2));
+      const auto outside = [=](Index j) { return j >= limit; };
+      Index any = 0;
+      for (const Index j : used) any |= outside(j) ? 1 : 0;
+      if (any == 0) return;
       const auto bad = std::ranges::find_if(used, outside);
-      if (bad == used.end()) return;
       refuse(name, " at row ", std::ranges::upper_bound(all, bad - used.begin()) - all.begin() - 1,
              " has the column index ", *bad, ", but it has ", columns, " columns, counted from 0");
     });

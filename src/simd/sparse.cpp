@@ -6,7 +6,7 @@ namespace widrow::kernels {
 namespace {
 
 template <class T>
-WIDROW_INLINE T sparse_dot(const SparseRow<T>& row, const T* dense) {
+WIDROW_FLAT T dot_with(const SparseRow<T>& row, const T* dense) {
   T sums[line<T>] = {};
   for (size_t k = 0; k < row.count; ++k) {
     const std::uint32_t i = row.indices[k];
@@ -19,9 +19,18 @@ WIDROW_INLINE T sparse_dot(const SparseRow<T>& row, const T* dense) {
   return sums[0];
 }
 
+/// The same in another order, whose four sums stay in registers.
 template <class T>
-WIDROW_FLAT T dot_with(const SparseRow<T>& row, const T* dense) {
-  return sparse_dot(row, dense);
+WIDROW_INLINE T quick_dot(const SparseRow<T>& row, const T* dense) {
+  T sums[4] = {};
+  size_t k = 0;
+  for (; k + 4 <= row.count; k += 4) {
+    WIDROW_UNROLL
+    for (size_t i = 0; i < 4; ++i)
+      sums[i] = fused(row.values[k + i], dense[row.indices[k + i]], sums[i]);
+  }
+  for (; k < row.count; ++k) sums[0] = fused(row.values[k], dense[row.indices[k]], sums[0]);
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
 /// Calls `body(first, end, column, vectors)` for tiles of the weights that a row meets: a range of
@@ -43,10 +52,11 @@ WIDROW_INLINE void for_sparse_tiles(size_t nonzeros, size_t outputs, const Body&
 
 template <class T>
 WIDROW_FLAT void add_sums(const Weights<T>& weights, const SparseRow<T>& given, T* sums) {
+  constexpr size_t ahead = 24;
   const Weights<T> w = weights;
   const SparseRow<T> row = given;
   if (w.by_output) {
-    for (size_t j = 0; j < w.outputs; ++j) sums[j] += sparse_dot(row, w.values + j * w.stride);
+    for (size_t j = 0; j < w.outputs; ++j) sums[j] += quick_dot(row, w.values + j * w.stride);
     return;
   }
   for_sparse_tiles<T>(row.count, w.outputs, [&](size_t k, size_t end, size_t column, auto n) {
@@ -55,6 +65,10 @@ WIDROW_FLAT void add_sums(const Weights<T>& weights, const SparseRow<T>& given, 
     for (size_t v = 0; v < n.value; ++v) held[v] = load(sums + column + v * lanes<T>);
     for (; k < end; ++k) {
       const T* from = w.values + row.indices[k] * w.stride + column;
+      const T* coming =
+          w.values + row.indices[lesser(k + ahead, row.count - 1)] * w.stride + column;
+      WIDROW_UNROLL
+      for (size_t j = 0; j < n.value * lanes<T>; j += line<T>) __builtin_prefetch(coming + j);
       const Vec<T> x(row.values[k]);
       WIDROW_UNROLL
       for (size_t v = 0; v < n.value; ++v) held[v] = fused(x, load(from + v * lanes<T>), held[v]);

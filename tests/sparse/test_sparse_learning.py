@@ -192,6 +192,21 @@ def test_every_operation_of_a_network(rng, dtype):
     assert_same_bits(net.predict(S[[3]]), net.predict(S)[[3]])
 
 
+def test_defaults_suit_text(rng):
+    """Rare words that tell the topic, among common ones that were given little weight."""
+    y = rng.integers(4, size=1600)
+    topical = (rng.integers(200, size=(1600, 3)) * 4 + y[:, None]) + 100
+    words = np.hstack([rng.integers(100, size=(1600, 20)), topical])
+    values = np.tile(np.repeat([0.02, 0.5], [20, 3]), 1600) * rng.uniform(0.5, 1, words.size)
+    X = sparse.csr_array((values, words.ravel(), np.arange(1601) * 23), (1600, 3000))
+    plane = wr.PerceptronClassifier(random_state=0).fit(X[:1200], y[:1200])
+    assert plane.score(X[1200:], y[1200:]) > 0.98
+    assert (plane.x_factor_ == 1).all()
+    net = wr.MLPClassifier(8, weight_decay=0.001, random_state=0).fit(X[:1200], y[:1200])
+    assert net.chosen_["batch_size"] > 64
+    assert net.score(X[1200:], y[1200:]) > 0.85
+
+
 def sparse_results():
     rng = np.random.default_rng(0)
     for dtype in PRECISIONS:

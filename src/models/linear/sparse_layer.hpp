@@ -27,6 +27,16 @@ void prefetch(const kernels::SparseRow<T>& row) {
   }
 }
 
+/// Likewise for the weights from an input, if they lie together.
+template <class T>
+void prefetch(const kernels::Weights<T>& weights, std::size_t input) {
+  constexpr std::size_t line = 64 / sizeof(T);
+  if (weights.by_output) return;
+  const T* row = weights.values + input * weights.stride;
+  for (std::size_t j = 0; j < std::min(weights.outputs, 16 * line); j += line)
+    __builtin_prefetch(row + j);
+}
+
 /// What is `taught` is what the weights move along: the values, each times its input's salience.
 template <class T>
 struct Rest {

@@ -71,6 +71,11 @@ class Objective {
     return run(parameters, rows, factor, descent, false);
   }
 
+  /// The same for a `descent` that is all zeros.
+  double descend_onto(const T* parameters, const Rows<T>& rows, T factor, T* descent) {
+    return run(parameters, rows, factor, descent, true);
+  }
+
   /// Adds that to the parameters themselves. There must be no more than block_rows rows.
   double step(T* parameters, const Rows<T>& rows, T factor) {
     return run(parameters, rows, factor, parameters, true);

@@ -33,6 +33,7 @@ struct Menu {
   std::size_t inputs;
   std::size_t outputs;
   std::size_t rows;
+  std::size_t active = inputs;  ///< The inputs of a row that are not 0, on average.
 
   [[nodiscard]] std::size_t parameters(const Recipe& recipe) const {
     return Layout<T>(recipe.applied_to(options), inputs, outputs).count();
@@ -69,6 +70,11 @@ struct Menu {
   /// Few inputs can hold fine detail, which takes more.
   [[nodiscard]] Recipe annealed(const Recipe& network) const {
     Recipe recipe = shaped(network);
+    // Adam moves every weight at each step, so a batch of rows as sparse as text holds about as
+    // many values as there are inputs. Each rare word is learned from its few rows in a few epochs.
+    const bool diluted = inputs / active > recipe.course.batch_size;
+    recipe.course.batch_size =
+        std::max(recipe.course.batch_size, std::min(inputs / active, rows / 16));
     const std::size_t batches =
         (rows - 1) / recipe.applied_to(options).batch_size.value_or(rows) + 1;
     const std::size_t steps = std::max<std::size_t>(1000, 7000 / std::max<std::size_t>(inputs, 2));
@@ -76,10 +82,13 @@ struct Menu {
         std::max<std::size_t>(150, steps / std::max<std::size_t>(batches, 3));
     const std::size_t patterns =
         std::clamp<std::size_t>(40'000'000'000 / parameters(recipe), 1'000'000, 4'000'000);
-    recipe.course.epochs =
-        options.max_epochs.value_or(std::clamp<std::size_t>(patterns / rows, 10, wanted));
+    recipe.course.epochs = options.max_epochs.value_or(std::clamp<std::size_t>(
+        diluted ? std::min(patterns / rows, 1'000'000'000 / (batches * parameters(recipe)))
+                : patterns / rows,
+        10, wanted));
     // Adam moves every weight by about the rate, so a unit with more inputs needs a lower one.
-    std::size_t widest = std::max<std::size_t>(inputs, rows < 2048 ? 64 : 128);
+    std::size_t widest =
+        std::max<std::size_t>(std::min(inputs, 32 * active), rows < 2048 ? 64 : 128);
     for (const std::size_t units : recipe.applied_to(options).hidden)
       widest = std::max(widest, units);
     recipe.course.rate = 1.28 / static_cast<double>(widest);
@@ -138,6 +147,12 @@ struct Contest {
   double prior;
   double least = HUGE_VAL;
 };
+
+template <class T>
+std::size_t active_inputs(const Examples<T>& e) {
+  const auto active = [](T value) { return value != 0; };
+  return 1 + std::count_if(e.x_rows().begin(0), e.x_rows().begin(e.rows), active) / e.rows;
+}
 
 template <class T>
 std::size_t distinct_inputs(const Examples<T>& e) {
@@ -232,7 +247,7 @@ Recipe choose_recipe(const MLPOptions& options, TrainingSet<T>& set, bool whole,
   const std::size_t distinct = distinct_inputs(data);
   if (distinct <= 8) return {};  // none can be spared
 
-  const Menu<T> menu{options, data.inputs, data.outputs, rows};
+  const Menu<T> menu{options, data.inputs, data.outputs, rows, active_inputs(data)};
   const auto with_prior = [&](Recipe recipe, double prior) {
     const double kept = (1 - options.validation_fraction) * static_cast<double>(set.examples.rows);
     recipe.suit(static_cast<std::size_t>(kept), prior / effective_rows(data));

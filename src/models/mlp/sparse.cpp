@@ -101,7 +101,12 @@ template <class Visit>
 void LazyLayer<T>::for_inputs(std::span<const std::uint32_t> rows, const Visit& visit) const {
   for (const std::uint32_t row : rows) {
     const kernels::SparseRow<T> own = patterns_->rows[row];
-    std::for_each_n(own.indices, own.count, visit);
+    for (std::size_t k = 0; k < own.count; ++k) {
+      const std::size_t coming = own.indices[std::min(k + 4, own.count - 1)];
+      prefetch(weights_.weights(), coming);
+      if (velocities_) prefetch(velocities_->weights(), coming);
+      visit(own.indices[k]);
+    }
   }
 }
 

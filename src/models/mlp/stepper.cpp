@@ -87,7 +87,15 @@ void Stepper<T>::find_held(Scratch& scratch) {
     }
     return all;
   };
-  holds_.first = list(0, layout.first_size(), 8, holds_.first_count);
+  holds_.first = list(0, layout.first_size(), 20, holds_.first_count);
+  constexpr std::size_t line = padded<T>(1);
+  auto* marks =
+      scratch.take<std::uint32_t>(holds_.first != nullptr ? 0 : layout.first_size() / line);
+  for (std::size_t at = 0; holds_.first == nullptr && at < layout.first_size(); ++at) {
+    if (at % line == 0) marks[at / line] = 0;
+    marks[at / line] |= (free[at] != 0 ? 1U : 0U) << at % line;
+  }
+  holds_.marks = marks;
   holds_.above = list(layout.first_size(), layout.weights_size(), 32, holds_.above_count);
 }
 
@@ -168,6 +176,12 @@ double Stepper<T>::batch(const Rows<T>& rows, double rate, double decay) {
   const auto count = static_cast<double>(rows.order.size());
   const std::size_t size = net_->layout.size();
   T* w = net_->parameters();
+  // Sparse rows reach few weights, so the step leaves zeros behind while they are in the cache.
+  const bool clears = rows.sparse != nullptr;
+  const auto descend = [&](T factor) {
+    return clears ? objective.descend_onto(w, rows, factor, work_)
+                  : objective.descend(w, rows, factor, work_);
+  };
   // The threads that found the gradient share the step, and keep their weights in their caches.
   const auto finish = [&](double pull, const auto& rule) {
     const double work =
@@ -177,6 +191,7 @@ double Stepper<T>::batch(const Rows<T>& rows, double rate, double decay) {
       for (; begin < end; begin += cached) {
         constrain(*net_, w, pull, work_, begin, std::min(end, begin + cached));
         rule(begin, std::min(end - begin, cached));
+        if (clears) std::fill_n(work_ + begin, std::min(end - begin, cached), T(0));
       }
     };
     if (work < parallel_from) return body(0, size);
@@ -189,13 +204,13 @@ double Stepper<T>::batch(const Rows<T>& rows, double rate, double decay) {
         batch_size_ <= Objective<T>::block_rows) {
       return objective.step(w, rows, factor);
     }
-    const double loss = objective.descend(w, rows, factor, work_);
+    const double loss = descend(factor);
     finish(rate * decay, [&](std::size_t at, std::size_t n) {
       optimizers.momentum(w + at, work_ + at, n, momentum(0));
     });
     return loss;
   }
-  const double loss = objective.descend(w, rows, static_cast<T>(1 / count), work_);
+  const double loss = descend(static_cast<T>(1 / count));
   const std::size_t t = ++net_->steps;
   net_->seen.shortfall += 1 - net_->share_of_batch;
   const kernels::AdamStep<T> step{static_cast<T>(rate / (1 - power(options.beta1, t))),

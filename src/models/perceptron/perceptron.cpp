@@ -191,7 +191,7 @@ class PerceptronImpl : public OneLayer<T> {
       size_.persist(archive, "seen.size");
       archive("seen.scaling", scaling_);
       archive.require(
-          map_.scaler && bool{histograms_} == classifier && scaling_ <= Scaling::standard, "seen");
+          map_.scaler && bool{histograms_} == classifier && scaling_ <= Scaling::identity, "seen");
     }
     epochs_.persist(archive);
   }

@@ -23,6 +23,12 @@ bool alike(const Scaler<T>& soft, const Scaler<T>& standard) {
                             [](T a, T b) { return a <= 2 * b && b <= 2 * a; });
 }
 
+template <class T>
+bool mostly_zeros(const WeightedRows<T>& x) {
+  const std::size_t count = std::count_if(x.begin(0), x.begin(x.rows), [](T v) { return v != 0; });
+  return 8 * count < x.rows * x.columns;
+}
+
 /// The averaged perceptron of rows [first, first + count) of scaled data. Their inputs are
 /// `sparse`, unless that is empty.
 template <class T>
@@ -89,7 +95,10 @@ template <class T>
 Scaling best_scaling(const Scalers<T>& scalers, const Examples<T>& data,
                      std::span<const std::uint32_t> rows,
                      const PerceptronClassifierOptions& options) {
-  if (rows.size() < 2 || alike(scalers.front(), scalers.back())) return Scaling::soft;
+  const auto of = [&](Scaling scaling) -> auto& {
+    return scalers.at(static_cast<std::size_t>(scaling));
+  };
+  if (rows.size() < 2 || alike(of(Scaling::soft), of(Scaling::standard))) return Scaling::soft;
   Buffer<std::uint32_t> drawn(rows.size());
   Stream(0, 1).permutation(drawn);
   drawn.resize(std::min(drawn.size(), most_rows));
@@ -102,7 +111,7 @@ Scaling best_scaling(const Scalers<T>& scalers, const Examples<T>& data,
     weights.push_back(static_cast<T>(data.x_rows().weight(rows[drawn[i]])));
   });
   const auto mistakes_under = [&](Scaling scaling) {
-    const Scaler<T>& scaler = scalers.at(static_cast<std::size_t>(scaling));
+    const Scaler<T>& scaler = of(scaling);
     Examples<T> some = Examples<T>::of(x.table(weights.data()), y.table(), data.flat);
     Scratch scratch;
     if (!some.sparse_x) {
@@ -116,7 +125,8 @@ Scaling best_scaling(const Scalers<T>& scalers, const Examples<T>& data,
   const Buffer<double> usual = mistakes_under(Scaling::soft);
   Scaling best = Scaling::soft;
   double most_saved = 0;
-  for (const Scaling scaling : {Scaling::clipped, Scaling::standard}) {
+  for (const Scaling scaling : {Scaling::clipped, Scaling::standard, Scaling::identity}) {
+    if (scaling == Scaling::identity && !mostly_zeros(x.table())) break;
     const Buffer<double> mistakes = mistakes_under(scaling);
     double saved = 0;
     double variance = 0;  // of `saved`, if neither map is better: McNemar's

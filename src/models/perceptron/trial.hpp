@@ -9,17 +9,20 @@
 
 namespace widrow::detail {
 
-enum class Scaling : std::uint8_t { soft, clipped, standard };
+/// The last is for rows that are mostly zeros, such as tf-idf, whose columns may share their units
+/// and have been weighted with care.
+enum class Scaling : std::uint8_t { soft, clipped, standard, identity };
 
 /// One for each Scaling.
 template <class T>
-using Scalers = std::array<Scaler<T>, 3>;
+using Scalers = std::array<Scaler<T>, 4>;
 
 template <class T>
 Scalers<T> scalers_from(Scaler<T> soft, Scaler<T> standard) {
   Scaler<T> clipped = soft;
   clipped.tail = 0;
-  return {std::move(soft), std::move(clipped), std::move(standard)};
+  Scaler<T> identity{Buffer<T>(soft.factor.size()), Buffer<T>(soft.factor.size(), 1)};
+  return {std::move(soft), std::move(clipped), std::move(standard), std::move(identity)};
 }
 
 /// The soft map, unless short runs under another make measurably fewer mistakes on held-out rows.

@@ -136,6 +136,8 @@ struct Holds {
   std::size_t first_count;
   Held<T>* above;  ///< Likewise those of the others.
   std::size_t above_count;
+  /// If the first layer's are many: for each of its cache lines, a bit for each free weight.
+  const std::uint32_t* marks;
   T* row;  ///< Room for a row of inputs.
 };
 

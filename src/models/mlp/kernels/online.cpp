@@ -126,12 +126,18 @@ class OnlinePass {
 
   /// `singly`, with held weights.
   double singly_held(const std::uint32_t* order, size_t rows) {
+    const bool joined = plain_ && holds_->first == nullptr && !first_.by_output;
+    T* spare = holds_->row;
     double loss = 0;
     for (size_t t = 0; t < rows; ++t) {
       if (t + 2 < rows) prefetch_row(dataset_.x, order[t + 2], first_.inputs);
-      first_sums(order[t]);
+      if (t == 0 || !joined) first_sums(order[t]);
       loss += present_held(order[t], units_, signals_);
-      plain_ ? change_first(masked(PlainStep<T>{})) : change_first(masked(step_));
+      if (joined && t + 1 < rows) {
+        change_first_and_sum(order[t + 1], spare);
+      } else {
+        plain_ ? change_first(masked(PlainStep<T>{})) : change_first(masked(step_));
+      }
     }
     return loss;
   }
@@ -227,6 +233,57 @@ class OnlinePass {
   template <class Step>
   WIDROW_FLAT void change_first(const Step step) {
     change_layer<T>(first_, net_.bias, parameters_, x_, signals_, nullptr, step);
+  }
+
+  /// The plain `change_first`, and `first_sums` for the next row, in one pass over the weights.
+  /// That row's inputs go to `spare`, which then changes places with those of the last.
+  WIDROW_FLAT void change_first_and_sum(size_t row, T*& spare) {
+    using Words = Vec<std::uint32_t>;
+    constexpr size_t parts = line<T> / lanes<T>;
+    static constexpr std::uint32_t narrow_bits[] = {1,   2,   4,    8,    16,   32,   64,    128,
+                                                    256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
+    static constexpr std::uint32_t wide_bits[] = {1,  1,  2,  2,  4,  4,  8,   8,
+                                                  16, 16, 32, 32, 64, 64, 128, 128};
+    const std::uint32_t* const bits = sizeof(T) == 4 ? narrow_bits : wide_bits;
+    const Layer layer = first_;
+    const T* const last = x_;
+    T* const next = spare;
+    spare = x_;
+    x_ = next;
+    scaled_row(dataset_.x, row, layer.inputs, next);
+    if (net_.bias) change_biases(layer, parameters_, signals_, PlainStep<T>{});
+    for (size_t j = 0; j < layer.pitch; j += 2 * line<T>) {
+      with_constant<2>((layer.pitch - j) / line<T>, [&](auto lines) {
+        constexpr size_t count = lines.value * parts;
+        Vec<T> steps[count];
+        Vec<T> sums[count];
+        WIDROW_UNROLL
+        for (size_t v = 0; v < count; ++v) {
+          steps[v] = load(signals_ + j + v * lanes<T>);
+          sums[v] = load(parameters_ + layer.bias + j + v * lanes<T>);
+        }
+        T* w = parameters_ + j;
+        const std::uint32_t* marks = holds_->marks + j / line<T>;
+        for (size_t i = 0; i < layer.inputs;
+             ++i, w += layer.stride, marks += layer.stride / line<T>) {
+          const T* coming = i + 8 < layer.inputs ? w + 8 * layer.stride : w;
+          for (size_t k = 0; k < lines.value; ++k) __builtin_prefetch(coming + k * line<T>);
+          const Vec<T> before(last[i]);
+          const Vec<T> after(next[i]);
+          WIDROW_UNROLL
+          for (size_t v = 0; v < count; ++v) {
+            const Words own = load(bits + v % parts * Words::size);
+            const Words free = xsimd::bitwise_cast((Words(marks[v / parts]) & own) == own);
+            const Vec<T> weight =
+                fused(before, steps[v] & xsimd::bitwise_cast<T>(free), load(w + v * lanes<T>));
+            store(w + v * lanes<T>, weight);
+            sums[v] = fused(after, weight, sums[v]);
+          }
+        }
+        WIDROW_UNROLL
+        for (size_t v = 0; v < count; ++v) store(units_ + j + v * lanes<T>, sums[v]);
+      });
+    }
   }
 
   WIDROW_INLINE void put_back(Held<T>* held, size_t count) const {
