@@ -105,12 +105,14 @@ def written_out(values: Any) -> Any:
     return _sound(values, "y").toarray() if is_sparse(values) else values
 
 
-def as_array(values: object, name: str) -> Array:
+def as_array(values: Any, name: str) -> Array:
     """`values` as a plain ndarray of real numbers, copied only if its type needs it."""
     if type(values) is np.ndarray and values.dtype in _READ_AS_IS:
         return values
     if is_sparse(values):
-        raise TypeError(f"{name} is sparse, and must be dense here; pass {name}.toarray()")
+        if len(values.shape) != 1:
+            raise TypeError(f"{name} is sparse, and must be dense here; pass {name}.toarray()")
+        values = _sound(values, name).toarray()
     refuse_masked(values, name)
     try:
         array = _from_pandas(values) if is_pandas(values) else np.asarray(values)

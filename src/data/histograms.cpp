@@ -152,9 +152,9 @@ void Histograms<T>::find_rare_values(const WeightedRows<T>& table) {
   // In sparse rows, a search for what is not 0 waits for the values that come to its column.
   const auto seeks_zeros = [&](const Search& search) { return !table.sparse || search.usual != 0; };
   const auto waiting = std::stable_partition(searches.begin(), searches.end(), seeks_zeros);
-  Buffer<Search*> of_column(table.sparse ? table.columns : 0);
+  Buffer<std::size_t> of_column(table.sparse ? table.columns : 0, searches.size());
   for (auto search = waiting; search != searches.end(); ++search)
-    of_column[search->column] = &*search;
+    of_column[search->column] = search - searches.begin();
   double total = 0;
   paced(searches.empty() ? 0 : table.rows, table.width(), [&](std::size_t row) {
     const double weight = table.weight(row);
@@ -167,7 +167,7 @@ void Histograms<T>::find_rare_values(const WeightedRows<T>& table) {
       note(*search, table.at(row, search->column));
     if (!table.sparse) return;
     table.for_nonzeros(row, [&](std::size_t j, T x) {
-      if (of_column[j] != nullptr) note(*of_column[j], x);
+      if (of_column[j] < searches.size()) note(searches[of_column[j]], x);
     });
   });
   Bins bins;

@@ -64,6 +64,12 @@ def test_the_callers_matrix_is_left_as_it_was(counts, rng):
         assert_same_bits(part, copy)
 
 
+def test_targets_of_one_dimension(counts):
+    X, y = counts
+    expected = wr.LinearAssociator().fit(X, y).predict(X)
+    assert_same_bits(wr.LinearAssociator().fit(X, sparse.coo_array(y)).predict(X).ravel(), expected)
+
+
 def test_a_repeated_truth_value_counts_once():
     X = sparse.csr_array((np.ones(3, bool), [1, 1, 0], [0, 3]), (1, 40))
     assert wr.LinearAssociator.from_weights(np.arange(1.0, 41)).predict(X) == [3]

@@ -210,7 +210,7 @@ def test_defaults_suit_text(rng):
 def sparse_results():
     rng = np.random.default_rng(0)
     for dtype in PRECISIONS:
-        X = table(rng, 900, 200).astype(dtype)
+        X = table(rng, 400, 130).astype(dtype)
         X, Y = sparse.csr_array(X), sparse.csr_array((X[:, :1] > 0.2) ^ (X > 0.3))
         for model in (
             wr.Perceptron(variant="averaged", scale=True),

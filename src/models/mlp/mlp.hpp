@@ -41,6 +41,9 @@ class Mlp : public Differentiable<T> {
   /// "X_val" and "y_val" may come with the training data.
   void train(const Inputs& data, const TrainingCall& request) override;
   void learn(const Examples<T>& examples, const TrainingCall& request) override;
+  /// Comes once a call's data are checked, before anything has changed.
+  virtual void prepare(TrainingSet<T>& /*set*/, const TrainingCall& /*request*/,
+                       bool /*validated*/) {}
   /// After the first `consult`: draws the weights, which makes the network fitted.
   void start(const Examples<T>& examples);
   /// The length of `values` for such a network.
@@ -143,9 +146,6 @@ class Mlp : public Differentiable<T> {
   double share_of_batch = 1;
 
  private:
-  /// Comes once a call's data are checked, before anything has changed.
-  virtual void prepare(TrainingSet<T>& /*set*/, const TrainingCall& /*request*/,
-                       bool /*validated*/) {}
   void teach(const Examples<T>& examples, const Examples<T>* validation,
              const TrainingCall& request);
   /// Makes room for a network of zeros. Leaves it unfitted.

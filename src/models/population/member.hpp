@@ -23,7 +23,7 @@ class Member {
     return std::visit([](Mlp<T>& own) -> Mlp<T>& { return own; }, held_);
   }
   [[nodiscard]] const Mlp<T>& net() const {
-    return std::visit([](const Mlp<T>& own) -> const Mlp<T>& { return own; }, held_);
+    return *std::visit([](const auto& own) -> const Mlp<T>* { return &own; }, held_);
   }
   /// For a regressor or a classifier.
   [[nodiscard]] Adaptive<T>& adaptive() { return std::get<Adaptive<T>>(held_); }

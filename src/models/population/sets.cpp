@@ -126,14 +126,17 @@ std::vector<ClassWeights> PopulationImpl<T>::weigh_classes(std::vector<TrainingS
   return next;
 }
 
-#define WIDROW_INSTANTIATE(T)                                                                   \
-  template View PopulationImpl<T>::read_targets(const Inputs&, Scratch&);                       \
-  template std::vector<TrainingSet<T>> PopulationImpl<T>::read_sets(const Inputs&, const View&, \
-                                                                    Scratch&) const;            \
-  template std::vector<ClassWeights> PopulationImpl<T>::weigh_classes(                          \
-      std::vector<TrainingSet<T>>&, const Inputs&, Scratch&) const;
-WIDROW_INSTANTIATE(float)
-WIDROW_INSTANTIATE(double)
-#undef WIDROW_INSTANTIATE
+template View PopulationImpl<float>::read_targets(const Inputs&, Scratch&);
+template std::vector<TrainingSet<float>> PopulationImpl<float>::read_sets(const Inputs&,
+                                                                          const View&,
+                                                                          Scratch&) const;
+template std::vector<ClassWeights> PopulationImpl<float>::weigh_classes(
+    std::vector<TrainingSet<float>>&, const Inputs&, Scratch&) const;
+template View PopulationImpl<double>::read_targets(const Inputs&, Scratch&);
+template std::vector<TrainingSet<double>> PopulationImpl<double>::read_sets(const Inputs&,
+                                                                            const View&,
+                                                                            Scratch&) const;
+template std::vector<ClassWeights> PopulationImpl<double>::weigh_classes(
+    std::vector<TrainingSet<double>>&, const Inputs&, Scratch&) const;
 
 }  // namespace widrow::detail
