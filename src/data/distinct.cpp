@@ -59,7 +59,7 @@ void group_equal_rows(const WeightedRows<T>& x, const WeightedRows<T>& y,
   Scratch scratch;
   T* direction = scratch.take<T>(inputs);
   Stream stream(0, 0);
-  std::generate_n(direction, inputs, [&] { return static_cast<T>(stream.uniform() - 0.5); });
+  paced(inputs, 1, [&](std::size_t j) { direction[j] = static_cast<T>(stream.uniform() - 0.5); });
 
   // The keys are spread evenly, so buckets by their top bits leave only short runs to sort.
   const int shift = 32 - static_cast<int>(std::bit_width(rows / 8));

@@ -70,6 +70,10 @@ Examples<T> Supervised<T>::read_examples(const Inputs& data, const View& y,
                                          Scratch& scratch) const {
   const View& x = data.at("X");
   expect_examples(x, y);
+  if (!fitted && x.sparse()) {  // its width costs the caller nothing, and the model several arrays
+    require_memory(8 * sizeof(T) * static_cast<double>(x.columns()), "a model of so many inputs",
+                   "drop the empty columns of X, or hash into fewer");
+  }
   Examples<T> examples = read_pair<T>({"X", x}, {"y", y}, scratch);
   if constexpr (std::is_same_v<T, float>) {
     if (!fitted && examples.y != nullptr && y.dtype() != DType::f32 && size_of(y.dtype()) > 1)

@@ -133,6 +133,19 @@ def test_other_models_say_what_to_do(model, counts):
         model.fit(sparse.csr_array(counts[0]), counts[1])
 
 
+def test_too_many_columns_are_refused_at_once():
+    code = """
+import resource, widrow as wr
+from scipy import sparse
+resource.setrlimit(resource.RLIMIT_AS, (2**33, 2**33))
+try:
+    wr.PerceptronClassifier().fit(sparse.csr_array((2, 2**29)), [0, 1])
+except MemoryError as error:
+    print(error)
+"""
+    assert "hash into fewer" in run_python(code)
+
+
 def test_memory_follows_the_nonzeros():
     """Written out, X would take 80 GB and y 1.6 GB."""
     code = """
