@@ -44,12 +44,14 @@ class Entry:
     options: dict = field(default_factory=dict)
     # Whether it learns by epochs, and so has a rate, a callback and a fit without end.
     epochs: bool = False
+    # The class of a Population's members.
+    network: type = wr.MLP
 
     def __str__(self):
         return "-".join([self.cls.__name__, *(str(value) for value in self.options.values())])
 
     def takes(self, option):
-        cls = wr.MLP if self.cls is wr.Population else self.cls
+        cls = self.network if self.cls is wr.Population else self.cls
         return option in cls().get_params()
 
     def make(self, **options):
@@ -58,11 +60,11 @@ class Entry:
         if self.cls is not wr.Population:
             return self.cls(**options)
         own = {name: options.pop(name) for name in ("callback", "n_threads") if name in options}
-        return wr.Population(wr.MLP(**options), 3, **own)
+        return wr.Population(self.network(**options), 3, **own)
 
     @property
     def classifier(self):
-        return self.cls.__name__.endswith("Classifier")
+        return self.cls.__name__.endswith("Classifier") or self.network is wr.MLPClassifier
 
     @property
     def supervised(self):
@@ -197,7 +199,9 @@ def _calls(entry):
         def run(model, method=method, how=how, **arrays):
             return getattr(model, method)(**arrays, **how)
 
-        call = Call(entry, method, arrays, how if callable(how) else run)
+        votes = entry.cls is wr.Population and method == "predict_proba"
+        able = dataclasses.replace(entry, network=wr.MLPClassifier) if votes else entry
+        call = Call(able, method, arrays, how if callable(how) else run)
         # The rules of one kind differ in how they learn, and share the rest.
         if method == "weights_at":
             if entry.options == {"rule": "batch"}:
