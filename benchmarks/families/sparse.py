@@ -139,7 +139,9 @@ def network_race(s: Setting, solver: str, rate: float, **options) -> Race:
 
 
 target("MLP on text, Adam", 5)(lambda s: network_race(s, "adam", 0.001))
-target("MLP on text, momentum", 5)(lambda s: network_race(s, "sgd", 2, momentum=0.9, nesterov=True))
+target("MLP on text, momentum", 5)(
+    lambda s: network_race(s, "sgd", 0.5, momentum=0.9, nesterov=True)
+)
 
 
 @target("MLPClassifier on text, defaults", 5)
