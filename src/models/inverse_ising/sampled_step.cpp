@@ -240,8 +240,10 @@ Triangle calming_step(const Target& target, const Survey& survey) {
 Triangle sampled_step(const Loss& loss, const Survey& survey, double damping, double trust) {
   // Under a heavy load the couplings move no further than they must: hardly at all once the pairs'
   // error is under 0.8, as it is where the start has only held back their noise.
-  const double pairs = loss.target.errors(loss.gradient(survey.moments)).pairs;
-  const double real = pairs * pairs - survey.noise * survey.noise;
+  // Each move of so many couplings also upsets the means, so those are put right in steps between.
+  const Sizes errors = loss.target.errors(loss.gradient(survey.moments));
+  const bool means_first = loss.target.glassy() && errors.means > errors.pairs;
+  const double real = means_first ? 0 : errors.pairs * errors.pairs - survey.noise * survey.noise;
   const double stiffness = loss.target.load() / (1 - 0.64 / std::max(0.65, real));
   Triangle step = foreseen_best(loss, survey, damping, stiffness);
   for (double& value : step) value *= trust;
