@@ -22,6 +22,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_UNITY_BUILD_RELOCATABLE ON)  # for compiler caches
 
+include(cmake/System.cmake)
 include(cmake/Dependencies.cmake)
 
 # What every source of the library is compiled with. The compiler may fuse no multiply-add of
@@ -29,16 +30,19 @@ include(cmake/Dependencies.cmake)
 add_library(widrow_settings INTERFACE)
 target_include_directories(widrow_settings INTERFACE include src)
 target_compile_options(widrow_settings INTERFACE
-  -ffp-contract=off -fno-fast-math -fno-math-errno -fno-semantic-interposition -Wall -Wextra -Wshadow
+  -ffp-contract=off -fno-fast-math -fno-math-errno -Wall -Wextra -Wshadow
+  $<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>
   $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>  # it takes the parts of a unity build for headers
   $<$<CXX_COMPILER_ID:Clang>:-Wno-undefined-var-template>)  # the kernel tables
 
 file(GLOB sources CONFIGURE_DEPENDS src/platform/*.cpp src/linalg/*.cpp src/data/*.cpp
   src/runtime/*.cpp src/models/*.cpp src/models/*/*.cpp src/capi/*.cpp)
+list(APPEND sources ${system_sources})
 add_library(widrow ${sources})
 add_library(widrow::widrow ALIAS widrow)
 # The shared and the static library are made of the same objects.
 set_target_properties(widrow PROPERTIES DEFINE_SYMBOL "")
+target_compile_definitions(widrow PRIVATE ${system_definitions})
 # Each folder is compiled as one file, in less than half the time of its parts.
 set_target_properties(widrow PROPERTIES UNITY_BUILD ${WIDROW_UNITY} UNITY_BUILD_MODE GROUP)
 foreach(source ${sources})
@@ -49,13 +53,12 @@ endforeach()
 target_compile_features(widrow PUBLIC cxx_std_20)
 target_include_directories(widrow PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(widrow PRIVATE
-  $<BUILD_INTERFACE:widrow_settings> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> Threads::Threads)
+  $<BUILD_INTERFACE:widrow_settings> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> Threads::Threads
+  ${system_libraries})
 set_source_files_properties(src/runtime/about.cpp PROPERTIES
   COMPILE_DEFINITIONS WIDROW_VERSION="${PROJECT_VERSION}")
 if(BUILD_SHARED_LIBS)
-  # The worker threads outlive any dlclose.
-  target_link_options(widrow PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions
-    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  target_link_options(widrow PRIVATE ${shared_library_options})
 else()
   # A C or Fortran compiler does not link C++'s run time by itself.
   set(cxx_runtime ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
@@ -71,7 +74,7 @@ if(WIDROW_PYTHON)
   find_package(pybind11 3 CONFIG REQUIRED)
   pybind11_add_module(_core NO_EXTRAS src/bindings/module.cpp src/bindings/arrays.cpp)
   target_link_libraries(_core PRIVATE widrow widrow_settings)
-  set_target_properties(_core PROPERTIES UNITY_BUILD ${WIDROW_UNITY} INSTALL_RPATH "$ORIGIN/lib")
+  set_target_properties(_core PROPERTIES UNITY_BUILD ${WIDROW_UNITY} INSTALL_RPATH "${origin}/lib")
   install(TARGETS _core DESTINATION .)
 endif()
 

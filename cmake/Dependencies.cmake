@@ -9,6 +9,7 @@ function(widrow_package_folder package result)
     COMMAND ${Python_EXECUTABLE} -c
       "import importlib.util as u; print(u.find_spec('${package}').submodule_search_locations[0])"
     OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  file(TO_CMAKE_PATH "${folder}" folder)
   set(${result} ${folder} PARENT_SCOPE)
 endfunction()
 
@@ -17,7 +18,10 @@ endfunction()
 function(widrow_headers target folder)
   string(REGEX REPLACE ":.*" "" name ${target})
   set(link ${PROJECT_BINARY_DIR}/${name}_include)
-  file(CREATE_LINK ${folder} ${link} SYMBOLIC)
+  file(CREATE_LINK ${folder} ${link} SYMBOLIC RESULT refusal)
+  if(refusal)  # Windows allows few users to make one
+    set(link ${folder})
+  endif()
   add_library(${target} INTERFACE IMPORTED)
   target_include_directories(${target} INTERFACE ${link})
 endfunction()

@@ -1,20 +1,20 @@
 # The library, its headers, and the files by which CMake and pkg-config find them. All paths in
 # these are relative, since in a wheel the prefix is the Python package's own folder.
-if(WIDROW_PYTHON)
-  set(CMAKE_INSTALL_LIBDIR lib)
-else()
+if(NOT WIDROW_PYTHON)
   # A wheel cannot hold the symbolic links that a version brings.
   set_target_properties(widrow PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 endif()
-include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 install(TARGETS widrow EXPORT widrow INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/widrow TYPE INCLUDE)
 
 if(BUILD_SHARED_LIBS)
-  set(link_flags "-Wl,-rpath,\${libdir} -lwidrow")
+  set(link_flags -lwidrow)
+  if(NOT WIN32)
+    string(PREPEND link_flags "-Wl,-rpath,\${libdir} ")
+  endif()
 else()
   # A static library leaves its dependencies to the program that links it.
   set(static_dependencies Threads)
@@ -22,7 +22,8 @@ else()
     list(APPEND static_dependencies LAPACK)
   endif()
   list(TRANSFORM cxx_runtime PREPEND -l OUTPUT_VARIABLE runtime_flags)
-  string(JOIN " " link_flags -lwidrow ${LAPACK_LIBRARIES} ${runtime_flags} -pthread)
+  list(TRANSFORM system_libraries PREPEND -l OUTPUT_VARIABLE system_flags)
+  string(JOIN " " link_flags -lwidrow ${LAPACK_LIBRARIES} ${runtime_flags} ${system_flags} -pthread)
 endif()
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/widrow)

@@ -9,12 +9,13 @@ from . import __version__, _about, _solve_command
 
 def main(argv: list[str] | None = None) -> int:
     include, lib = _about.get_include(), _about.get_library_dir()
+    rpath = "" if os.name == "nt" else f" -Wl,-rpath,{lib}"
     facts = {
         "--version": (__version__, "the version"),
         "--cmakedir": (_about.get_cmake_dir(), "widrow_DIR, for CMake's find_package"),
         "--pkgconfigdir": (os.path.join(lib, "pkgconfig"), "the folder for PKG_CONFIG_PATH"),
         "--includes": (f"-I{include}", "the compiler's flags"),
-        "--libs": (f"-L{lib} -Wl,-rpath,{lib} -lwidrow", "the linker's flags"),
+        "--libs": (f"-L{lib}{rpath} -lwidrow", "the linker's flags"),
         "--fortran": (os.path.join(include, "widrow", "widrow.f90"), "the Fortran module's source"),
         "--conformancedir": (_about.get_conformance_dir(), "the folder of the conformance suite"),
     }

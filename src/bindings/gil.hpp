@@ -7,12 +7,13 @@
 
 #include <pybind11/pybind11.h>
 
-#include <unistd.h>
+#include <chrono>
+#include <thread>
 
 namespace widrow::bindings {
 
 [[noreturn]] inline void sleep_until_exit() {
-  for (;;) pause();
+  for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
 }
 
 /// The thread is without the GIL while this lives.

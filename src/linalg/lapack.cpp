@@ -1,9 +1,5 @@
 #include "linalg/lapack.hpp"
 
-#include <dlfcn.h>
-#include <pthread.h>
-#include <sched.h>
-
 #include <array>
 #include <condition_variable>
 #include <limits>
@@ -11,8 +7,8 @@
 #include <string>
 
 #include "platform/errors.hpp"
-#include "platform/free_memory.hpp"
 #include "platform/pace.hpp"
+#include "platform/system.hpp"
 
 #ifdef WIDROW_LAPACK_LINKED
 #define WIDROW_DECLARE(name) void name##_();
@@ -29,20 +25,6 @@ constexpr std::array routine_names{WIDROW_LAPACK_ROUTINES(WIDROW_NAME)};
 using Table = std::array<Access::Address, routine_names.size()>;
 
 #if defined(WIDROW_LAPACK_FILE)
-
-/// OpenBLAS starts a thread for each further CPU that the loading thread may run on, so that
-/// thread is held to one meanwhile.
-void* open_without_threads(const std::string& path) {
-  cpu_set_t allowed;
-  cpu_set_t one;
-  CPU_ZERO(&one);
-  CPU_SET(sched_getcpu(), &one);
-  const bool pinned = sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
-                      sched_setaffinity(0, sizeof one, &one) == 0;
-  void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  if (pinned) sched_setaffinity(0, sizeof allowed, &allowed);
-  return library;
-}
 
 /// With some to spare: a caller's working memory is 34 MB, and the library maps its image of 25 MB
 /// and one such buffer as it loads.
@@ -65,17 +47,14 @@ void map_buffer(const Table& table) {
 
 Table open_library() {
   require_memory(library_bytes + buffer_bytes, "LAPACK");
-  Dl_info self{};
-  dladdr(&routine_names, &self);
-  std::string path = self.dli_fname;
-  path.replace(path.rfind('/') + 1, std::string::npos, WIDROW_LAPACK_FILE);
-  void* library = open_without_threads(path);
-  if (library == nullptr) require_memory(library_bytes + buffer_bytes, "LAPACK");
+  void* library = os::open_private_library(WIDROW_LAPACK_FILE);
   const auto symbol = [&](const std::string& name) {
-    void* address = library != nullptr ? dlsym(library, name.c_str()) : nullptr;
+    void* address = library != nullptr ? os::symbol(library, name.c_str()) : nullptr;
     if (address != nullptr) return address;
-    fail(Failure::unsupported, "this solve needs ", WIDROW_LAPACK_FILE, " beside libwidrow: ",
-         dlerror());  // NOLINT(concurrency-mt-unsafe): glibc keeps the text per thread
+    const std::string cause = os::loading_error();
+    require_memory(library_bytes + buffer_bytes, "LAPACK");
+    fail(Failure::unsupported, "this solve needs ", WIDROW_LAPACK_FILE,
+         " beside libwidrow: ", cause);
   };
   reinterpret_cast<void (*)(int)>(symbol("scipy_openblas_set_num_threads"))(1);
   Table table{};
@@ -134,8 +113,8 @@ void after_fork_in_child() {
   gate->table = table;
 }
 
-[[maybe_unused]] const int registered =
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+[[maybe_unused]] const bool registered =
+    os::on_fork(before_fork, after_fork_in_parent, after_fork_in_child);
 
 }  // namespace
 
@@ -145,7 +124,7 @@ Access::Access() {
   gate->changed.wait(lock, [] {
     // A second caller needs a second buffer, for which a cap may leave no room.
     return gate->forks == 0 && gate->callers < Gate::most_callers &&
-           (gate->callers == 0 || !address_space_is_capped());
+           (gate->callers == 0 || !os::address_space_is_capped());
   });
   if (gate->table[0] == nullptr) gate->table = open_library();
   ++gate->callers;

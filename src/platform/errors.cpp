@@ -1,16 +1,16 @@
 #include "platform/errors.hpp"
 
-#include <array>
-#include <charconv>
 #include <cmath>
+#include <locale>
+#include <sstream>
 
 namespace widrow::detail {
 
 Piece::Piece(double number) {
-  std::array<char, 32> digits{};
-  const auto end =
-      std::to_chars(digits.begin(), digits.end(), number, std::chars_format::general, 6);
-  text_ = std::isnan(number) ? "NaN" : std::string(digits.begin(), end.ptr);
+  std::ostringstream digits;
+  digits.imbue(std::locale::classic());
+  digits << number;
+  text_ = std::isnan(number) ? "NaN" : digits.str();
 }
 
 Piece::Piece(const Shape& shape) : text_("(") {

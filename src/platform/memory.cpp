@@ -1,13 +1,11 @@
 #include "platform/memory.hpp"
 
-#include <sys/mman.h>
-
 #include <new>
 #include <string>
 #include <utility>
 
 #include "platform/errors.hpp"
-#include "platform/free_memory.hpp"
+#include "platform/system.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -28,7 +26,7 @@ std::string in_units(double bytes) {
 
 void require_memory(double bytes, std::string_view what, std::string_view advice) {
   if (bytes < checked_from) return;
-  const double free = free_memory();
+  const double free = os::free_memory();
   if (bytes <= free) return;
   fail(Failure::out_of_memory, what, " needs ", in_units(bytes), " of memory, and ", in_units(free),
        " is free", advice.empty() ? "" : "; ", advice);
@@ -40,14 +38,7 @@ void* allocate(std::size_t count, std::size_t size) {
   void* memory = operator new(count * size, alignment, std::nothrow);
   if (memory == nullptr)
     fail(Failure::out_of_memory, "the system refused ", in_units(bytes), " of memory");
-#ifdef MADV_HUGEPAGE
-  // Huge pages spare a large array most of its page faults.
-  constexpr std::size_t huge = std::size_t{2} << 20;
-  if (count * size >= 2 * huge) {
-    const std::size_t lead = -reinterpret_cast<std::uintptr_t>(memory) % huge;
-    madvise(static_cast<char*>(memory) + lead, (count * size - lead) / huge * huge, MADV_HUGEPAGE);
-  }
-#endif
+  os::prefer_huge_pages(memory, count * size);
   return memory;
 }
 

@@ -1,10 +1,9 @@
 #include "platform/random.hpp"
 
-#include <unistd.h>
-
 #include <cmath>
 
 #include "platform/errors.hpp"
+#include "platform/system.hpp"
 #include "platform/threads.hpp"
 #include "simd/dense.hpp"
 #include "simd/dispatch.hpp"
@@ -27,12 +26,9 @@ std::uint64_t key(std::uint64_t seed, std::uint64_t index) {
 }  // namespace
 
 std::uint64_t fresh_seed() {
-  // Not std::random_device, whose constructor queries the CPU: microseconds in a virtual machine.
-  std::uint64_t bits = 0;
-  if (getentropy(&bits, sizeof bits) != 0) {
-    fail(Failure::io, "the system has no entropy for a seed; set random_state");
-  }
-  return bits >> 11;
+  const std::optional<std::uint64_t> bits = os::entropy();
+  if (!bits) fail(Failure::io, "the system has no entropy for a seed; set random_state");
+  return *bits >> 11;
 }
 
 std::uint64_t derived_seed(std::uint64_t seed, std::uint64_t index) {

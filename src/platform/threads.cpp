@@ -1,17 +1,17 @@
 #include "platform/threads.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
+#include <charconv>
 #include <condition_variable>
-#include <csignal>
+#include <cstdlib>
+#include <cstring>
 #include <exception>
 #include <mutex>
 #include <system_error>
 #include <thread>
 
 #include "platform/errors.hpp"
-#include "platform/processors.hpp"
+#include "platform/system.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -57,6 +57,15 @@ void poll() {
   if (stop) fail(Failure::interrupted, "the call was interrupted");
 }
 
+std::size_t default_thread_count() {
+  // The later numbers of a list are for nested levels, which widrow lacks.
+  std::size_t count = 0;
+  if (const char* text = std::getenv("OMP_NUM_THREADS")) {  // NOLINT(concurrency-mt-unsafe)
+    std::from_chars(text + std::strspn(text, " \t\n\v\f\r"), text + std::strlen(text), count);
+  }
+  return count > 0 ? count : std::max<std::size_t>(os::usable_processors(), 1);
+}
+
 std::size_t thread_count() {
   CallScope* scope = current_scope;
   if (scope == nullptr) return 1;
@@ -82,7 +91,7 @@ class Pool {
     static std::atomic<Pool*> pool{nullptr};
     Pool* found = pool.load();
     if (found != nullptr) return *found;
-    pthread_atfork(nullptr, nullptr, [] { pool.store(nullptr); });
+    os::on_fork(nullptr, nullptr, [] { pool.store(nullptr); });
     auto fresh = std::make_unique<Pool>();
     return pool.compare_exchange_strong(found, fresh.get()) ? *fresh.release() : *found;
   }
@@ -110,15 +119,12 @@ class Pool {
  private:
   void hire(std::size_t workers) noexcept {
     if (workers_ >= workers) return;
-    sigset_t all;
-    sigset_t host;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &host);  // signals stay with the host's threads
-    try {
-      for (; workers_ < workers; ++workers_) std::thread([this] { serve(); }).detach();
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): fewer threads, same bits
-    }
-    pthread_sigmask(SIG_SETMASK, &host, nullptr);
+    os::start_workers([&] {
+      try {
+        for (; workers_ < workers; ++workers_) std::thread([this] { serve(); }).detach();
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): fewer threads, same bits
+      }
+    });
   }
 
   template <class Step>

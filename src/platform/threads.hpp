@@ -39,6 +39,8 @@ class CallScope {
 /// should every 50 ms at least, where the model is valid. It costs about 30 ns.
 void poll();
 
+/// The first number of OMP_NUM_THREADS, or else the processors that the process can keep busy.
+std::size_t default_thread_count();
 /// The threads this call may use. No result may depend on it.
 std::size_t thread_count();
 

@@ -1,7 +1,7 @@
 // What the library says of itself.
 #include <widrow/model.hpp>
 
-#include "platform/processors.hpp"
+#include "platform/threads.hpp"
 #include "runtime/kind.hpp"
 
 namespace widrow {

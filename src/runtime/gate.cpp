@@ -1,8 +1,8 @@
 #include "runtime/gate.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
+
+#include "platform/system.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -14,7 +14,7 @@ std::atomic_flag forgetting;
 
 }  // namespace
 
-const int Gate::watching_forks_ = pthread_atfork(nullptr, nullptr, [] {
+const bool Gate::watching_forks_ = os::on_fork(nullptr, nullptr, [] {
   ++forks_;
   survivor = std::this_thread::get_id();
   forgetting.clear();

@@ -71,7 +71,7 @@ class Gate {
 
   /// The forks between the first process and this one. It changes only while there is one thread.
   static inline unsigned forks_ = 0;
-  static const int watching_forks_;
+  static const bool watching_forks_;
 
   std::array<Readers, lines> readers_;
   std::atomic<State> state_{State::open};

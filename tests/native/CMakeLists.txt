@@ -26,7 +26,7 @@ set_target_properties(widrow_internals PROPERTIES LINKER_LANGUAGE CXX)
 foreach(path portable ${WIDROW_PATHS})
   target_sources(widrow_internals PRIVATE $<TARGET_OBJECTS:widrow_${path}>)
 endforeach()
-target_link_libraries(widrow_internals PRIVATE $<TARGET_NAME_IF_EXISTS:LAPACK::LAPACK> ${CMAKE_DL_LIBS})
+target_link_libraries(widrow_internals PRIVATE $<TARGET_NAME_IF_EXISTS:LAPACK::LAPACK> ${system_libraries})
 add_dependencies(widrow_internals widrow)
 
 add_library(check OBJECT check.cpp)
@@ -39,7 +39,7 @@ add_executable(test_cpp allocations.cpp test_files.cpp test_guest.cpp test_rows.
 target_link_libraries(test_cpp PRIVATE check widrow)
 
 add_executable(test_c test_c.c)
-target_link_libraries(test_c PRIVATE widrow m)
+target_link_libraries(test_c PRIVATE widrow $<$<BOOL:${UNIX}>:m>)
 
 set(suite ${PROJECT_SOURCE_DIR}/conformance)
 add_library(harness OBJECT ${suite}/harness.cpp)

@@ -1,4 +1,5 @@
-// Replaces the program's operator new, through which the library takes all its memory.
+// Replaces the program's operator new, through which the library takes all its memory. On Windows
+// a DLL keeps its own, so there nothing is counted.
 #include <cstdlib>
 #include <new>
 
@@ -8,6 +9,13 @@ namespace {
 
 thread_local size_t count = 0;
 
+}  // namespace
+
+size_t allocations_of_this_thread() { return count; }
+
+#ifndef _WIN32
+namespace {
+
 void* counted(size_t size, std::align_val_t alignment = std::align_val_t{16}) {
   ++count;
   void* memory = nullptr;
@@ -15,8 +23,6 @@ void* counted(size_t size, std::align_val_t alignment = std::align_val_t{16}) {
 }
 
 }  // namespace
-
-size_t allocations_of_this_thread() { return count; }
 
 void* operator new(size_t size) { return counted(size); }
 void* operator new(size_t size, std::align_val_t alignment) { return counted(size, alignment); }
@@ -28,3 +34,4 @@ void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t) noexcept { std::free(memory); }
 void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t, std::align_val_t) noexcept { std::free(memory); }
+#endif

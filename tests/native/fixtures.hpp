@@ -5,12 +5,13 @@
 
 #include <filesystem>
 #include <set>
+#include <string>
 
-inline std::set<std::filesystem::path> fixture_paths() {
-  std::set<std::filesystem::path> paths;
+inline std::set<std::string> fixture_paths() {
+  std::set<std::string> paths;
   for (const auto& entry :
        std::filesystem::recursive_directory_iterator(WIDROW_SOURCE "/tests/fixtures")) {
-    if (entry.path().extension() == ".safetensors") paths.insert(entry.path());
+    if (entry.path().extension() == ".safetensors") paths.insert(entry.path().string());
   }
   return paths;
 }

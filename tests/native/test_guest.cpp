@@ -47,14 +47,16 @@ std::pair<std::vector<std::byte>, std::string> sensitive_work() {
 
 }  // namespace
 
+#ifndef _WIN32
 TEST(the_counter_sees_the_librarys_allocations) {
   CHECK(allocations_once_warm([] { return Array::of<float>({3}); }, 5) == 5);
 }
+#endif
 
 TEST(many_threads_predict_one_row_without_allocating) {
   int tested = 0;
   for (const auto& path : fixture_paths()) {
-    check::describe(path.stem());
+    check::describe(path);
     const Model model = Model::load(path);
     if (check::failure_of([&] { return model.prediction(1); })) continue;
     ++tested;
@@ -85,7 +87,7 @@ TEST(many_threads_predict_one_row_without_allocating) {
 TEST(a_rows_value_and_jacobian_allocate_nothing) {
   int tested = 0;
   for (const auto& path : fixture_paths()) {
-    check::describe(path.stem());
+    check::describe(path);
     const Model model = Model::load(path);
     if (!model.kind().starts_with("MLP") && !model.kind().starts_with("RBF")) continue;
     ++tested;

@@ -56,7 +56,7 @@ double worst_ulp(Map<T> map, const std::vector<T>& x, const Truth& truth) {
         std::ldexp(std::abs(y[i] - exact), std::numeric_limits<T>::digits - 1 - exponent);
     if (!(error <= worst)) worst = std::isnan(error) ? infinity<double> : error;
   }
-  std::printf("  %.2Lf ulp\n", worst);
+  std::printf("  %.2f ulp\n", static_cast<double>(worst));
   return static_cast<double>(worst);
 }
 

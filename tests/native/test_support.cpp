@@ -8,9 +8,8 @@
 #include <thread>
 
 #include "check.hpp"
+#include "platform/control_groups.hpp"
 #include "platform/errors.hpp"
-#include "platform/free_memory.hpp"
-#include "platform/processors.hpp"
 #include "platform/random.hpp"
 #include "platform/threads.hpp"
 #include "runtime/archive.hpp"
@@ -150,13 +149,14 @@ namespace {
 
 /// Stands for the root of the file system.
 struct MockSystem {
-  std::filesystem::path root =
-      std::filesystem::temp_directory_path() / message("widrow-groups-", fresh_seed());
+  std::string root =
+      (std::filesystem::temp_directory_path() / message("widrow-groups-", fresh_seed())).string();
 
   ~MockSystem() { std::filesystem::remove_all(root); }
   void write(const char* name, const char* text) const {
-    std::filesystem::create_directories((root / name).parent_path());
-    std::ofstream(root / name) << text;
+    const auto file = std::filesystem::path(root) / name;
+    std::filesystem::create_directories(file.parent_path());
+    std::ofstream(file) << text;
   }
 };
 

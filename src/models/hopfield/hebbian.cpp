@@ -1,6 +1,5 @@
 // Hebbian couplings in exact integers. With overlaps m_k = p_k . s, the fields are
 // sum_k p_k m_k - K s and the energy is (K N - sum_k m_k^2) / 2, for K patterns of N units.
-#include <atomic>
 #include <bit>
 #include <numeric>
 
@@ -215,8 +214,7 @@ class ImplicitHebbian final : public Hebbian<kernels::PatternTable> {
         }
       }
       for (std::size_t c = 0; c < count; ++c) {
-        if (least[c] < static_cast<T>(k))
-          std::atomic_ref(flags[c]).store(1, std::memory_order_relaxed);
+        if (least[c] < static_cast<T>(k)) __atomic_store_n(flags + c, 1, __ATOMIC_RELAXED);
       }
     });
   }
