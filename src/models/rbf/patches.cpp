@@ -1,8 +1,8 @@
 #include "models/rbf/patches.hpp"
 
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
+#include <limits>
 
 #include "models/rbf/tiling.hpp"
 
@@ -78,9 +78,11 @@ double lay_patches(const Points& points, const T* x, const InputMap<T>& map, Pat
     for (std::size_t k = 0; k < 2 * inputs; ++k) {
       const double length = map.length_scale()[k % inputs];
       const double face = tiling.box(p)[k] * length + map.offset()[k % inputs];
-      result.cells[p][k] = std::clamp(face, -DBL_MAX, DBL_MAX);
+      result.cells[p][k] =
+          std::clamp(face, -std::numeric_limits<double>::max(), std::numeric_limits<double>::max());
       // A network is poor near the edge of its points, so its say ends halfway there.
-      result.margins[p][k % inputs] = std::max(reach / 2 * length, DBL_MIN);
+      result.margins[p][k % inputs] =
+          std::max(reach / 2 * length, std::numeric_limits<double>::min());
     }
     Points own = points.subset(members);
     Network<T>& net = result.patches[p];

@@ -5,8 +5,8 @@
 #include "models/rbf/search.hpp"
 
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
+#include <limits>
 
 #include "models/rbf/tiling.hpp"
 #include "models/rbf/tuner.hpp"
@@ -138,9 +138,9 @@ class Contest {
   /// nats: odds of 20. A spline's is of other contrasts and cannot be compared, so it gets half.
   void rank(const Tuner& tuner) {
     const auto surprise = [&](const Candidate& c) {
-      if (scale_free(c.kernel)) return DBL_MAX;
+      if (scale_free(c.kernel)) return std::numeric_limits<double>::max();
       return std::min(c.surprise + static_cast<double>(c.stretched ? tuner.inputs() - 1 : 0),
-                      DBL_MAX);
+                      std::numeric_limits<double>::max());
     };
     const double least = surprise(std::ranges::min(field_, {}, surprise));
     const double chance = gapped_ ? 0 : 0.5 / std::sqrt(static_cast<double>(tuner.size()));
@@ -221,7 +221,9 @@ Choice WidthOnCenters::operator()(const Points& points, const Matrix<double>& ce
   };
   const auto error_at = [&](double w, double r) {
     move_to(w, r);
-    return exact_log(std::clamp(system->expected_error(choice.ridge[0]), DBL_MIN, DBL_MAX));
+    return exact_log(std::clamp(system->expected_error(choice.ridge[0]),
+                                std::numeric_limits<double>::min(),
+                                std::numeric_limits<double>::max()));
   };
   // Narrower units leave gaps between the centres, and wider ones all act alike, as polynomials.
   Minimizer minimize{.low = {exact_log(0.25), exact_log(system->least_stable_share()) / 2},
