@@ -12,7 +12,7 @@ Candidate with_energy(const Problem& problem, Signs signs) {
   return candidate;
 }
 
-// The costs are those of Plan, at three cycles a nanosecond: reads in the lanes, or units.
+// The cheaper of reads in the lanes and units in the lanes, at three cycles a nanosecond.
 Annealer::Annealer(const Problem& problem, const FlipLandscape& landscape, const std::int8_t* known)
     : problem_(&problem), known_(known), landscape_(landscape), reads_(32 / problem.width) {
   const auto n = static_cast<double>(problem_->units());
