@@ -6,7 +6,7 @@ python := $(VENV)/bin/python
 # In one lasting folder, so that a second build compiles only what changed.
 install := $(python) -m pip install --quiet --no-build-isolation -Cbuild-dir=build/wheel
 
-.PHONY: demo check test bench install clean
+.PHONY: demo check test bench manual install clean
 
 demo: install
 	$(python) -m widrow demo
@@ -25,6 +25,11 @@ test: $(VENV)/ready
 bench: $(VENV)/ready
 	$(install) -Ccmake.define.WIDROW_TESTS=OFF ".[bench]"
 	$(python) -m benchmarks $(ARGS)
+
+manual: $(VENV)/ready
+	$(install) ".[manual]"
+	VENV=$(abspath $(VENV)) .ci/steps/manual
+	@echo "Open build/manual/README.html"
 
 install: $(VENV)/ready
 	@echo "Building widrow; the first time takes some minutes."

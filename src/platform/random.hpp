@@ -1,4 +1,4 @@
-// Random streams. docs/reproducibility.md specifies them.
+// Random streams. docs/random-numbers.md specifies them.
 #pragma once
 
 #include <array>

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -62,6 +63,16 @@ def test_the_code_of_a_page(page, tmp_path):
     script = tmp_path / f"{page.stem}_page.py"
     script.write_text(code)
     run(script, tmp_path)
+    if page.stem.startswith("tutorial") and "```fortran" in text:
+        run_fortran(text, tmp_path)
+
+
+def run_fortran(text, folder):
+    if shutil.which("gfortran") is None:
+        pytest.skip("needs gfortran")
+    blocks = dict(re.findall(r"^```(\w+)\n(.*?)^```$", text, re.MULTILINE | re.DOTALL))
+    (folder / "main.f90").write_text(blocks["fortran"])
+    subprocess.run(["sh", "-ec", blocks["sh"]], cwd=folder, check=True, timeout=300)
 
 
 @pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)

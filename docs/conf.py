@@ -1,0 +1,13 @@
+"""Sphinx's settings. Its sources are the whole repository, so that links work here as they do there."""
+
+project = "widrow"
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+include_patterns = ["*.md", "docs/*.md", "docs/*.rst"]
+root_doc = "docs/contents"
+myst_heading_anchors = 3
+default_role = "literal"
+autodoc_default_options = {"members": True, "inherited-members": True}
+autodoc_typehints = "none"
+napoleon_use_ivar = True
+html_theme = "furo"
+html_title = "widrow"
