@@ -101,16 +101,14 @@ def measure(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
             setting = Setting(rng, size, np.dtype(dtype).type, convert, args.threads, args.data)
             try:
                 race = benchmark.build(setting)
-            except Skip as reason:
-                if benchmark.target:
+                timed = run(race, args.seconds, args.native and not convert, args.threads)
+            except (Skip, ModuleNotFoundError) as reason:
+                if benchmark.target or not isinstance(reason, Skip):
                     yield {"name": benchmark.name, "skipped": str(reason)}
                 continue
             variant = "" if benchmark.target else f"{size} {dtype}" + " column-major" * convert
             about = {"name": benchmark.title, "target": benchmark.target, "variant": variant}
-            machine = {"simd": wr.info()["simd"], "threads": args.threads}
-            yield (
-                about | machine | run(race, args.seconds, args.native and not convert, args.threads)
-            )
+            yield about | {"simd": wr.info()["simd"], "threads": args.threads} | timed
 
 
 if __name__ == "__main__":

@@ -121,6 +121,29 @@ def named(rows):
     return X, np.array(["low", "fair", "good", "high"], object)[y]
 
 
+def lattice(units):
+    from scipy.sparse import diags_array
+
+    J = diags_array([-np.ones(units - 1), -np.ones(units - 100)], offsets=[1, 100])
+    return wr.BoltzmannMachine.from_ising(None, J, random_state=0)
+
+
+def spikes(units, rows=20_000):
+    return (noise(rows, units) + 0.3 * noise(rows, 1) > 1.8,)
+
+
+def documents(rows, words=50_000):
+    from scipy.sparse import csr_array
+
+    columns = np.random.default_rng(0).integers(0, words, 30 * rows)
+    X = csr_array((np.ones(30 * rows, "f4"), columns, 30 * np.arange(rows + 1)), (rows, words))
+    return X, X @ noise(words) > 0
+
+
+def wide_network(units):
+    return wr.MLP((units,)).partial_fit(*binary(10), epochs=0)
+
+
 LINEAR = (1, 1)
 JOBS = [
     Job("Perceptron.fit, rows", 10**5, LINEAR, fit(wr.Perceptron(**FEW_EPOCHS), binary)),
@@ -220,6 +243,43 @@ JOBS = [
         2 * 10**5,
         LINEAR,
         fit(wr.PerceptronClassifier(**FEW_EPOCHS), named),
+    ),
+    Job(
+        "RBFNetwork.fit (patches), rows",
+        20_000,
+        LINEAR,
+        fit(wr.RBFNetwork(), partial(table, inputs=2)),
+    ),
+    Job(
+        "MLPRegressor.fit (defaults), rows",
+        10**4,
+        LINEAR,
+        fit(wr.MLPRegressor(random_state=0), partial(table, inputs=8)),
+    ),
+    Job("MLP.fit (lm), rows", 10**4, (1, 0), fit(wr.MLP(solver="lm", **FEW_EPOCHS), binary)),
+    Job("MLP.to_c, units", 1000, LINEAR, lambda n: wide_network(n).to_c),
+    Job(
+        "Perceptron.fit (sparse), rows", 10**5, LINEAR, fit(wr.Perceptron(**FEW_EPOCHS), documents)
+    ),
+    Job("MLP.fit (sparse), rows", 10**5, LINEAR, fit(wr.MLP(**FEW_EPOCHS), documents)),
+    Job(
+        "BoltzmannMachine.solve, units",
+        10**4,
+        LINEAR,
+        lambda n: partial(ring(n).solve, max_rounds=20),
+    ),
+    Job(
+        "BoltzmannMachine.sample (clusters), units",
+        10**5,
+        LINEAR,
+        lambda n: partial(lattice(n).sample, 5, 2.3, burn_in=5, update="cluster"),
+    ),
+    Job("BoltzmannMachine.log_partition, units", 300, LINEAR, lambda n: ring(n).log_partition),
+    Job(
+        "BoltzmannMachine.fit (inverse Ising), units",
+        30,
+        (2, 2),
+        fit(wr.BoltzmannMachine(random_state=0), spikes),
     ),
     Job("LinearAssociator.save, outputs", 2000, (1, 0), filed(layer, False)),
     Job("LinearAssociator.load, outputs", 2000, LINEAR, filed(layer, True)),

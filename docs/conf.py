@@ -1,4 +1,4 @@
-"""Sphinx's settings. Its sources are the whole repository, so that links work here as they do there."""
+"""Sphinx's settings. Its sources are the whole repository, so links work as they do there."""
 
 project = "widrow"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]

@@ -61,7 +61,7 @@ class _Layers(Scaled):
 
     @property
     def parameters_(self) -> Array:
-        """One flat vector: each layer's weights row by row, then its biases. It can be set."""
+        """(parameters,): each layer's weights row by row, then its biases. It can be set."""
         return self._array("parameters")
 
     @parameters_.setter

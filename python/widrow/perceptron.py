@@ -85,7 +85,7 @@ class Perceptron(Supervised, GivenLayer, kind="Perceptron"):
 
     @property
     def coding_(self) -> str:
-        """How targets and predictions are coded: "binary" for 0/1, or "bipolar" for -1/+1."""
+        """Targets and predictions are "binary", which is 0/1, or "bipolar", which is -1/+1."""
         return CODINGS[int(self._array("coding"))]
 
 

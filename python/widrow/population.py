@@ -219,7 +219,7 @@ class Population(Model, kind="Population"):
 
     @property
     def classes_(self) -> Array:
-        """For classifiers: the labels, sorted."""
+        """The labels of classifiers, sorted."""
         return _labels.decode(self._array("classes"), self._notes)
 
     @property
@@ -244,7 +244,7 @@ class Population(Model, kind="Population"):
 
     @property
     def responses_(self) -> Array:
-        """The latest call's records: (size, records, probes, outputs).
+        """(size, records, probes, outputs): the latest call's records.
 
         Classifiers record probabilities. A member that has stopped holds its last responses.
         """
