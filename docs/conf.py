@@ -9,5 +9,6 @@ default_role = "literal"
 autodoc_default_options = {"members": True, "inherited-members": True}
 autodoc_typehints = "none"
 napoleon_use_ivar = True
+strip_signature_backslash = True  # or attributes lose their last underscore
 html_theme = "furo"
 html_title = "widrow"

@@ -152,6 +152,7 @@ def _operations(entry):
     table |= {
         "cosines": (data, {}),
         "leave_one_out_residuals": ({}, {}),
+        "log_partition": ({}, {}),
         "weights_at": ({}, {"t": 2}),
         "recall": ({"cues": X, "known": np.ones_like(X)}, {}),
         "scan_basins": ({"noise": LABELS}, {"n_cues": 3}),

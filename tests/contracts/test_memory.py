@@ -199,14 +199,14 @@ def growth(work):
 
 def test_a_million_small_calls_leak_nothing():
     models = {str(entry): entry.fitted() for entry in ENTRIES}
-    calls = [call for call in CALLS if not call.trains]
+    calls = [(call, call.entry.fitted()) for call in CALLS if not call.trains]
     network, bad = models["MLP-sgd"], X * np.nan
 
     def work():
         for _ in range(10**6 // 3):
             network.predict(X)
-        for call in calls * 250:
-            call(models[str(call.entry)])
+        for call, model in calls * 250:
+            call(model)
         for entry in KINDS * 250:
             with contextlib.suppress(ValueError):
                 entry.answer(models[str(entry)], bad)
