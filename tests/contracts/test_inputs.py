@@ -18,7 +18,7 @@ PATTERNS = ("X", "cues", "states", "initial_states", "X_val", "probes")
 
 def test_the_catalogue_has_every_kind_and_every_method():
     assert {entry.cls._kind for entry in KINDS} == set(wr._core.model_kinds())
-    protocol = re.compile(r"_|get_|set_|save$|from_file$|to_onnx$|to_c$")
+    protocol = re.compile(r"_|get_|set_|save$|from_file$|to_onnx$|to_c$|\w+_columns$")
     for entry in KINDS:
         methods = {name for name, _ in inspect.getmembers(entry.cls, inspect.isroutine)}
         listed = {call.method for call in CALLS if call.entry.cls is entry.cls}
