@@ -43,8 +43,8 @@ class MultispinAnnealer::Allowances {
     double chance = 1;
     for (std::size_t k = 0; k < counts_.size(); ++k, chance *= ratio) {
       // If all ties flipped, domain walls would march in step with the sweep and never meet.
-      const auto count = static_cast<std::size_t>(0.5 + std::min(chance, 15.0 / 16) *
-                                                            static_cast<double>(places_.size()));
+      const std::size_t count =
+          std::lround(std::min(chance, 15.0 / 16) * static_cast<double>(places_.size()));
       const std::size_t before = std::exchange(counts_[k], count);
       const std::size_t changed = (k / 2 + 1) ^ (k / 2);
       for (std::size_t p = 0; changed >> p != 0; ++p) {
