@@ -296,6 +296,27 @@ register("one row", lambda s: narrow(s, 1))
 register("few centres", lambda s: Fitted(s, s.pick(50, 3000, 200_000), 2, 7, 1))
 
 
+@survey("predict with error bars")
+def error_bars(s: Setting) -> Race:
+    from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+
+    X, new = (
+        s.given(s.rng.random((s.pick(*rows), 3))) for rows in ((21, 300, 2000), (5, 500, 3000))
+    )
+    y = s.given(surface(X) + s.rng.normal(0, 0.1, len(X)))
+    net = wr.RBFNetwork(kernel="gaussian").fit(X, y)
+    kernel = kernels.RBF(net.sigma_ * net.length_scale_) + kernels.WhiteKernel(0.01)
+    peer = GaussianProcessRegressor(kernel, optimizer=None, normalize_y=True).fit(X, y)
+    return Race(
+        lambda: net.predict(new, return_std=True),
+        {"scikit-learn": lambda: peer.predict(new, return_std=True)},
+        lambda ours, theirs: (
+            np.std(ours[0] - surface(new)) <= 1.1 * np.std(theirs[0] - surface(new))
+        ),
+        f"{len(new)} rows, {len(X)} centres",
+    )
+
+
 @survey("predict, thin plate")
 def predict_thin_plate(s: Setting) -> Race:
     from scipy.interpolate import RBFInterpolator
