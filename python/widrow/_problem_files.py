@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import array
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn, get_args
 
@@ -17,7 +15,8 @@ from ._types import Array
 Format = Literal["maxcut", "qubo", "biqmac"]
 FORMATS = get_args(Format)
 
-_COMMENT = re.compile(r"^\s*[cC].*|[#%].*|//.*")
+# Apart, since a pattern that begins with one character is found many times faster.
+_COMMENTS = [re.compile(p) for p in (r"(\n)[^\S\n]*[cC].*", r"#().*", r"%().*", r"//().*")]
 # Memory follows the file: a header may claim only so many units beyond those its lines could name.
 _MOST_UNNAMED = 2**20
 
@@ -53,14 +52,24 @@ class Problem:
         return math.fsum(self.values) - 2 * objective if self.format == "maxcut" else objective
 
 
+def _numbers(lines: list[str]) -> Array | None:
+    """(lines, 3), or None unless each line is three numbers."""
+    try:
+        numbers = np.loadtxt(lines, comments=None, ndmin=2) if lines else np.empty((0, 3))
+    except ValueError:
+        return None
+    return numbers if numbers.shape[1] == 3 else None
+
+
 class _Reader:
-    def __init__(self, name: str, format: Format, text: Iterable[str]) -> None:
+    def __init__(self, name: str, format: Format, text: str) -> None:
         self.name, self.format = name, format
-        self.lines: Iterator[tuple[int, list[str]]] = (
-            (number, words)
-            for number, line in enumerate(text, 1)
-            if (words := _COMMENT.sub("", line).split())
-        )
+        text = "\n" + text  # so lines count from 1
+        for comment in _COMMENTS:
+            text = comment.sub(r"\1", text)
+        lines = list(map(str.strip, text.split("\n")))
+        self.lines = list(filter(None, lines))
+        self.places = np.flatnonzero(np.fromiter(map(bool, lines), bool))
 
     def refuse(self, line: int, complaint: str) -> NoReturn:
         raise ValueError(f"{self.name}, line {line}: {complaint}")
@@ -101,7 +110,7 @@ class _Reader:
 
     def header(self) -> tuple[int, int, list[int]]:
         """Its line, the units, and the counts that it claims."""
-        line, words = next(self.lines, (1, []))
+        line, words = (self.places[0], self.lines[0].split()) if self.lines else (1, [])
         given = " ".join(words)
         shape, size = '"nodes entries"', 2
         if self.format == "qubo":
@@ -115,19 +124,18 @@ class _Reader:
 
     def entries(self) -> tuple[Array, Array]:
         """The line of each, and their three columns."""
-        lines, numbers = array.array("q"), array.array("d")
-        for line, words in self.lines:
-            try:
-                i, j, value = map(float, words)
-            except ValueError:
-                self.refuse(
-                    line, f'expected three numbers, "i j weight"; got {" ".join(words)[:80]!r}'
-                )
-            lines.append(line)
-            numbers.extend((i, j, value))
-        return np.array(lines), np.array(numbers).reshape(-1, 3).T
+        if (numbers := _numbers(self.lines[1:])) is not None:
+            return self.places[1:], numbers.T
+        first, end = 1, len(self.lines)
+        while (middle := (first + end) // 2) > first:
+            sound = _numbers(self.lines[first:middle]) is not None
+            first, end = (middle, end) if sound else (first, middle)
+        got = " ".join(self.lines[first].split())[:80]
+        self.refuse(self.places[first], f'expected three numbers, "i j weight"; got {got!r}')
 
     def expect_no_repeat(self, lines: Array, low: Array, high: Array) -> None:
+        if np.diff(np.sort(low * 2**26 + high)).all():  # far quicker than sorting by two keys
+            return
         order = np.lexsort((high, low))
         again = np.flatnonzero((np.diff(low[order]) == 0) & (np.diff(high[order]) == 0))
         if len(again):
@@ -143,4 +151,4 @@ def read(path: str | os.PathLike[str], format: Format) -> Problem:
     if format not in FORMATS:
         raise ValueError(f'format must be "maxcut", "qubo" or "biqmac"; got {format!r}')
     with open(path, encoding="utf-8-sig", errors="replace") as text:
-        return _Reader(os.fsdecode(path), format, text).read()
+        return _Reader(os.fsdecode(path), format, text.read()).read()
