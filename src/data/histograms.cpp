@@ -1,5 +1,6 @@
 #include "data/histograms.hpp"
 
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -73,6 +74,43 @@ void merge_runs(Bins& bins, const Belong& belong) {
   bins.resize(last + 1);
 }
 
+/// Sorts by mean, and leaves equal ones in their order. Comparisons would be mispredicted half the
+/// time, so many bins are first dealt out by each byte of their means as floats.
+template <class Bin>
+void sort_bins(Buffer<Bin>& bins) {
+  const std::size_t n = bins.size();
+  const auto lower = [](const Bin& a, const Bin& b) { return a.mean < b.mean; };
+  if (n < 48) {
+    for (std::size_t k = 1; k < n; ++k) {
+      const Bin bin = bins[k];
+      std::size_t at = k;
+      for (; at > 0 && lower(bin, bins[at - 1]); --at) bins[at] = bins[at - 1];
+      bins[at] = bin;
+    }
+    return;
+  }
+  Scratch scratch;
+  auto* keys = scratch.take<std::uint64_t>(2 * n);  // the float, then the bin's place
+  std::uint64_t* dealt = keys + n;
+  Bin* given = scratch.take<Bin>(n);
+  std::array<std::array<std::uint32_t, 256>, 4> places{};
+  for (std::size_t k = 0; k < n; ++k) {
+    given[k] = bins[k];
+    auto key =
+        std::bit_cast<std::uint32_t>(static_cast<float>(std::clamp(bins[k].mean, -3e38, 3e38)));
+    key ^= (0 - (key >> 31)) | 1U << 31;
+    keys[k] = std::uint64_t{key} << 32 | k;
+    for (std::size_t byte = 0; byte < 4; ++byte) ++places[byte][key >> 8 * byte & 255];
+  }
+  for (std::size_t byte = 0; byte < 4; ++byte, std::swap(keys, dealt)) {
+    auto& place = places[byte];
+    std::exclusive_scan(place.begin(), place.end(), place.begin(), 0U);
+    for (std::size_t k = 0; k < n; ++k) dealt[place[keys[k] >> (32 + 8 * byte) & 255]++] = keys[k];
+  }
+  for (std::size_t k = 0; k < n; ++k) bins[k] = given[static_cast<std::uint32_t>(keys[k])];
+  if (!std::ranges::is_sorted(bins, lower)) std::ranges::stable_sort(bins, lower);
+}
+
 /// Calls `body(column, bins)` for each column, with empty bins to work in.
 template <class Bins, class Body>
 void for_columns(std::size_t columns, std::size_t bins_each, const Body& body) {
@@ -129,7 +167,7 @@ Histograms<T>::Histograms(const WeightedRows<T>& table, std::span<const std::uin
       }
     }
     if (zeros.share > 0) bins.push_back(zeros);
-    if (bins.size() > 1) std::ranges::stable_sort(bins, {}, &Bin::mean);
+    sort_bins(bins);
     merge_runs(bins, [](Bin a, Bin b) { return a.mean == b.mean; });
     merge_runs(bins, [](Bin a, Bin b) { return (a.share + b.share) * fine_parts < 1 + slack; });
     write(j, bins);

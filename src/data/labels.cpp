@@ -120,7 +120,12 @@ void Labels::decide(const T* scores, std::size_t first_row, std::size_t rows, T*
                      [](T score) { return score > 0 ? T{1} : T{0}; });
       continue;
     }
-    const auto best = width == 1 ? *scores > 0 : std::max_element(scores, scores + width) - scores;
+    std::size_t best = width == 1 && *scores > 0 ? 1 : 0;
+    T highest = *scores;
+    for (std::size_t j = 1; j < width; ++j) {  // arithmetic, since a branch would be mispredicted
+      best += (j - best) * static_cast<std::size_t>(scores[j] > highest);
+      highest = std::max(highest, scores[j]);
+    }
     labels[first_row + i] = static_cast<T>(classes_[best]);
   }
 }
