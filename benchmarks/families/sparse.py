@@ -121,7 +121,7 @@ target("Perceptron on text, 20 classes", 5)(lambda s: perceptron_race(s, 20))
 target("Perceptron on text, 2 classes", 5)(lambda s: perceptron_race(s, 2))
 
 
-@target("PerceptronClassifier on text, defaults", 1)
+@target("PerceptronClassifier on text, defaults", 5)
 def perceptron_defaults(s: Setting) -> Race:
     from sklearn.linear_model import Perceptron
 
@@ -173,6 +173,21 @@ def mask_race(s: Setting, widths: tuple[int, ...], share: float, size: int | Non
         peers={"no mask": lambda: intact.partial_fit(X, Y)},
         agree=lambda ours, _: not (ours[0] if size else ours).weights_[0][removed[0]].any(),
         count=2000 * (size or 1),
+        unit="pattern",
+    )
+
+
+@target("MLP on text with momentum, half removed", 0.5)
+def masked_text(s: Setting) -> Race:
+    X, y, _, _ = text(s, 4000, 50_000, 20)
+    Y, removed = np.eye(20, dtype=s.dtype)[y], s.rng.random((100, 50_000)) < 0.5
+    options = {"momentum": 0.9, "batch_size": 200, "random_state": 0}
+    ours, intact = (wr.MLP(100, removed=masks, **options) for masks in ([removed, None], None))
+    return Race(
+        ours=lambda: ours.partial_fit(X, Y),
+        peers={"no mask": lambda: intact.partial_fit(X, Y)},
+        agree=lambda ours, _: not ours.weights_[0][removed].any(),
+        count=len(y),
         unit="pattern",
     )
 

@@ -48,24 +48,16 @@ void sort_entries(std::span<const std::uint64_t> keys, std::size_t columns, std:
   }
 }
 
+/// Whether the indices of each row rise, and its values are finite and not 0.
 template <class T>
 bool tidy(const SparseRows<T>& given, std::size_t rows) {
-  // Long loops without an exit, which the compiler vectorises. Only a row's start may fall.
-  const std::size_t size = given.starts[rows];
-  std::size_t falls = 0;
-  for (std::size_t first = 1; first < size; first += Pace::elements) {
-    std::uint32_t some = 0;
-    for (std::size_t k = first; k < std::min(size, first + Pace::elements); ++k)
-      some += given.indices[k] <= given.indices[k - 1] ? 1 : 0;
-    falls += some;
-  }
+  std::size_t falls = 0;  // at the starts of rows, where they may
   for (std::size_t row = 1; row < rows; ++row) {
     const std::size_t k = given.starts[row];
-    falls -= k > 0 && given[row].count > 0 && given.indices[k] <= given.indices[k - 1] ? 1 : 0;
+    falls += k > 0 && given[row].count > 0 && given.indices[k] <= given.indices[k - 1] ? 1 : 0;
   }
-  std::uint32_t zeros = 0;
-  for (std::size_t k = 0; k < size; ++k) zeros |= given.values[k] == 0 ? 1 : 0;
-  return falls == 0 && zeros == 0;
+  const kernels::SparseRow<T> all{given.indices, given.values, given.starts[rows]};
+  return kernels::use<kernels::Sparse<T>>().flaws(all) == falls;
 }
 
 /// Sorts each row, adds up its repeats and drops its zeros. Truth values add up to 1 at most.
@@ -134,8 +126,8 @@ SparseRows<T> sparse_rows(const View& view, std::string_view name, std::size_t f
       rows.indices = narrow;
     }
   });
-  if (!tidy(rows, count))
-    rows = tidied(rows, count, view.columns(), view.dtype() == DType::boolean, scratch);
+  if (tidy(rows, count)) return rows;
+  rows = tidied(rows, count, view.columns(), view.dtype() == DType::boolean, scratch);
   expect_finite_rows(rows, count, name, first);
   return rows;
 }

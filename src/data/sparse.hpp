@@ -41,10 +41,16 @@ class RowStore {
       if (table.sparse) table.for_nonzeros(row, [=](std::size_t j, T value) { to[j] = value; });
       return;
     }
-    table.for_nonzeros(row, [&](std::size_t j, T value) {
-      indices_.push_back(static_cast<std::uint32_t>(j));
-      values_.push_back(value);
-    });
+    if (table.sparse) {
+      const kernels::SparseRow<U> own = table.sparse[row];
+      indices_.insert(indices_.end(), own.indices, own.indices + own.count);
+      values_.insert(values_.end(), own.values, own.values + own.count);
+    } else {
+      table.for_nonzeros(row, [&](std::size_t j, T value) {
+        indices_.push_back(static_cast<std::uint32_t>(j));
+        values_.push_back(value);
+      });
+    }
     starts_.push_back(values_.size());
   }
 

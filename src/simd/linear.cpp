@@ -2,9 +2,23 @@
 
 #include "simd/presentation.hpp"
 #include "simd/product.hpp"
+#include "simd/soft_limit.hpp"
 
 namespace widrow::kernels {
 namespace {
+
+/// `stage` for a row of patterns that have limits.
+template <class T>
+WIDROW_FLAT void stage_limited(const Patterns<T>& patterns, const T* x, size_t n, T* to) {
+  const Patterns<T> p = patterns;
+  for_lines<T>(n, [&](size_t i, size_t /*k*/, auto part) {
+    const Vec<T> factor = part.load(p.factor + i);
+    const Vec<T> inner =
+        soft_limit(part.load(x + i), part.load(p.low + i), part.load(p.high + i), factor, p.tail);
+    store(to, (inner - part.load(p.offset + i)) * factor);
+    to += lanes<T>;
+  });
+}
 
 /// `tile` patterns at a time against `most` units, from `row` on. Returns the first row not done.
 template <size_t tile, size_t most, class T>
@@ -16,7 +30,8 @@ WIDROW_FLAT size_t tiled_sums(const Units<const T> u, const Patterns<T> p, size_
   for (; row + tile <= p.rows; row += tile) {
     const T* x = p.x + row * u.inputs;
     for (size_t s = 0; staged && s < tile; ++s) {
-      stage(x + s * u.inputs, p.offset, p.factor, u.inputs, work + s * n);
+      p.low != nullptr ? stage_limited(p, x + s * u.inputs, u.inputs, work + s * n)
+                       : stage(x + s * u.inputs, p.offset, p.factor, u.inputs, work + s * n);
     }
     activate<tile, most>(u, staged ? work : x, n, x + tile * u.inputs, out + row * u.outputs);
   }
@@ -43,7 +58,12 @@ WIDROW_FLAT size_t short_sums(const Units<const T> u, const Patterns<T> p, T* ou
         WIDROW_UNROLL
         for (size_t k = 0; k < used; ++k) {
           Vec<T> x = piece(p.x + (row + s) * u.inputs, k);
-          if constexpr (scaled) x = (x - piece(p.offset, k)) * piece(p.factor, k);
+          if constexpr (scaled) {
+            const Vec<T> factor = piece(p.factor, k);
+            if (p.low != nullptr)
+              x = soft_limit(x, piece(p.low, k), piece(p.high, k), factor, p.tail);
+            x = (x - piece(p.offset, k)) * factor;
+          }
           sums.parts[k] = fused(load(w + k * lanes<T>), x, sums.parts[k]);
         }
         WIDROW_UNROLL

@@ -22,6 +22,10 @@ struct Patterns {
   std::size_t rows;
   const T* offset = nullptr;  ///< With `factor`, as in Dense::standardize; null to take x as it is.
   const T* factor = nullptr;
+  /// As in Limits::apply, and before the rest; null for none. Not for `column_sums`.
+  const T* low = nullptr;
+  const T* high = nullptr;
+  T tail = 0;
 };
 
 /// Rows order[0], ..., order[count - 1] of the training data, to be presented in turn.

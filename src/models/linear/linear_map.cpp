@@ -22,7 +22,7 @@ bool suits_units(std::size_t inputs, std::size_t outputs) {
 template <class S, class D>
 void copy_strided(kernels::Strided<S> from, std::size_t rows, std::size_t columns, D* to,
                   std::size_t to_row, std::optional<Pace> pace = Pace()) {
-  constexpr std::size_t side = 16;
+  constexpr std::size_t side = 64;
   for (std::size_t i = 0; from.column == 1 && i < rows; ++i) {
     if (pace) (*pace)(columns);
     std::copy_n(from.data + i * from.row, columns, to + i * to_row);
@@ -66,7 +66,13 @@ LinearMap<T> LinearMap<T>::from(const Inputs& arrays, bool units) {
 
 template <class T>
 kernels::Patterns<T> LinearMap<T>::patterns(const T* x, std::size_t rows) const {
-  return {x, rows, scaler ? scaler.offset.data() : nullptr, scaler.factor.data()};
+  return {x,
+          rows,
+          scaler ? scaler.offset.data() : nullptr,
+          scaler.factor.data(),
+          scaler.low.empty() ? nullptr : scaler.low.data(),
+          scaler.high.data(),
+          scaler.tail};
 }
 
 template <class T>
@@ -91,7 +97,7 @@ void LinearMap<T>::apply(const T* x, T* y, std::size_t rows) const {
   Scratch scratch;
   if (!as_units_) return product({scaler.apply(x, rows, scratch), inputs_}, y, rows);
   kernels::use<kernels::Linear<T>>().sums({matrix.data(), inputs_, outputs_, matrix.stride()},
-                                          patterns(scaler.limited(x, rows, scratch), rows), y,
+                                          patterns(x, rows), y,
                                           scratch.take<T>(4 * matrix.stride()));
 }
 
@@ -102,6 +108,17 @@ void LinearMap<T>::apply_to_columns(const T* x, std::size_t stride, T* y, std::s
   kernels::use<kernels::Linear<T>>().column_sums(
       {matrix.data(), inputs_, outputs_, matrix.stride()}, patterns(x, rows), stride, y,
       scratch.take<T>(kernels::Linear<T>::column_work));
+}
+
+template <class T>
+SparseLayer<T> LinearMap<T>::answering_layer(const Rest<T>& rest, std::size_t nonzeros,
+                                             Scratch& scratch) const {
+  auto& map = const_cast<LinearMap&>(*this);  // NOLINT(*-const-cast): sums change nothing
+  return {answering<T>({map.matrix.data(), outputs_, matrix.stride(), as_units_}, inputs_, nonzeros,
+                       scratch),
+          {&map.bias(0), as_units_ ? matrix.stride() : 1},
+          rest,
+          scratch};
 }
 
 template <class T>
@@ -116,8 +133,7 @@ void LinearMap<T>::apply_to_all(const View& x, T* y,
   if (x.sparse()) {
     Scratch outer;
     const SparseScaling<T> scaling(scaler, outer);
-    // NOLINTNEXTLINE(*-const-cast): the layer is only asked for sums
-    const auto layer = const_cast<LinearMap&>(*this).sparse_layer(scaling.rest(), false, outer);
+    const SparseLayer<T> layer = answering_layer(scaling.rest(), x.values().rows(), outer);
     const auto answer = [&](const SparsePatterns<T>& some, std::size_t first, std::size_t rows) {
       block(first, rows, [&](T* results) {
         Scratch scratch;

@@ -50,6 +50,9 @@ class LinearMap {
             answers};
   }
 
+  /// The same for the sums alone, of patterns with so many nonzeros in all.
+  SparseLayer<T> answering_layer(const Rest<T>& rest, std::size_t nonzeros, Scratch& scratch) const;
+
   /// Copy the first `columns` of [W, bias] from and to rows that lie `stride` apart.
   template <class U>
   void read(U* to, std::size_t stride, std::size_t columns) const;

@@ -1,5 +1,6 @@
 #include "models/linear/sparse_layer.hpp"
 
+#include <bit>
 #include <cmath>
 
 #include "platform/pace.hpp"
@@ -19,6 +20,24 @@ void in_parts(const kernels::SparseRow<T>& row, std::size_t outputs, const Body&
 }  // namespace
 
 template <class T>
+kernels::Weights<T> answering(const kernels::Weights<T>& weights, std::size_t inputs,
+                              std::size_t nonzeros, Scratch& scratch) {
+  constexpr std::size_t band = 64;
+  constexpr std::size_t line = padded<T>(1);
+  const std::size_t n = weights.outputs;
+  if (!weights.by_output || n <= 2 || nonzeros < inputs) return weights;
+  const std::size_t pitch = std::min(padded<T>(n), std::bit_ceil(n));
+  T* copy = scratch.take<T>(inputs * pitch + line);
+  paced((inputs + band - 1) / band, band * pitch, [&](std::size_t k) {
+    const std::size_t count = std::min(band, inputs - k * band);
+    std::fill_n(copy + k * band * pitch, count * pitch + line, T(0));
+    dense<T>().transpose(weights.values + k * band, weights.stride, n, count,
+                         copy + k * band * pitch, pitch);
+  });
+  return {copy, n, pitch, false};
+}
+
+template <class T>
 double SparsePatterns<T>::length(std::size_t row) const {
   const SparsePattern<T> own = (*this)[row];
   double sum = 0;
@@ -30,7 +49,10 @@ template <class T>
 SparseScaling<T>::SparseScaling(const Scaler<T>& scaler, Scratch& scratch,
                                 std::span<const double> salience)
     : scaler_(&scaler), salience_(salience) {
-  if (!scaler) return;
+  const auto all = [](const Buffer<T>& values, T value) {
+    return std::ranges::all_of(values, [=](T own) { return own == value; });
+  };
+  if (scaler.low.empty() && all(scaler.factor, 1) && all(scaler.offset, 0)) return;
   const std::size_t n = scaler.factor.size();
   T* c = scratch.take<T>(n);
   std::fill_n(c, n, T(0));
@@ -69,11 +91,11 @@ template <class T>
 SparseRows<T> SparseScaling<T>::scaled(const SparseRows<T>& rows, std::size_t count,
                                        Scratch& scratch) const {
   const Scaler<T>& map = *scaler_;
-  const bool limited = !map.low.empty();
-  const auto of = [&](std::size_t j, T x) {
-    const bool bent = limited && (x < map.low[j] || x > map.high[j]);
-    return (bent ? static_cast<T>(map.at(x, j)) : (x - map.offset[j]) * map.factor[j]) -
-           whole_rest_[j];
+  const T* low = map.low.empty() ? nullptr : map.low.data();
+  const auto of = [&map, low, high = map.high.data(), offset = map.offset.data(),
+                   factor = map.factor.data(), rest = whole_rest_](std::size_t j, T x) {
+    const bool bent = low != nullptr && (x < low[j] || x > high[j]);
+    return (bent ? static_cast<T>(map.at(x, j)) : (x - offset[j]) * factor[j]) - rest[j];
   };
   const std::size_t most = rows.starts[count] + count * written_.count;
   T* values = scratch.take<T>(most);
@@ -101,7 +123,8 @@ SparseRows<T> SparseScaling<T>::scaled(const SparseRows<T>& rows, std::size_t co
 template <class T>
 SparsePatterns<T> SparseScaling<T>::patterns(const SparseRows<T>& rows, std::size_t count,
                                              Scratch& scratch) const {
-  SparsePatterns<T> all{.rows = *scaler_ ? scaled(rows, count, scratch) : rows, .rest = rest_};
+  SparsePatterns<T> all{.rows = whole_rest_ != nullptr ? scaled(rows, count, scratch) : rows,
+                        .rest = rest_};
   all.taught = taught({all.rows.indices, all.rows.values, all.rows.starts[count]}, scratch);
   if (rest_.c.count == 0) return all;
   T* along = scratch.take<T>(count);
@@ -189,6 +212,10 @@ void SparseLayer<T>::settle() const {
   std::fill_n(pending_, weights_.outputs, T(0));
 }
 
+template kernels::Weights<float> answering(const kernels::Weights<float>&, std::size_t, std::size_t,
+                                           Scratch&);
+template kernels::Weights<double> answering(const kernels::Weights<double>&, std::size_t,
+                                            std::size_t, Scratch&);
 template struct SparsePatterns<float>;
 template struct SparsePatterns<double>;
 template class SparseScaling<float>;

@@ -17,25 +17,28 @@ const kernels::Sparse<T>& sparse_kernels() {
   return kernels::use<kernels::Sparse<T>>();
 }
 
-/// Asks memory for the start of a row. The processor finds the rest of a long one.
+/// Asks memory for the start of an array. The processor finds the rest of a long one.
 template <class T>
-void prefetch(const kernels::SparseRow<T>& row) {
+void prefetch(const T* values, std::size_t count) {
   constexpr std::size_t line = 64 / sizeof(T);
-  for (std::size_t k = 0; k < std::min(row.count, 16 * line); k += line) {
-    __builtin_prefetch(row.indices + k);
-    __builtin_prefetch(row.values + k);
+  for (std::size_t k = 0; k < std::min(count, 16 * line); k += line) {
+    __builtin_prefetch(values + k);
+    asm volatile("");  // or GCC takes this function to do nothing, and drops its calls
   }
 }
 
-/// Likewise for the weights from an input, if they lie together.
 template <class T>
-void prefetch(const kernels::Weights<T>& weights, std::size_t input) {
-  constexpr std::size_t line = 64 / sizeof(T);
-  if (weights.by_output) return;
-  const T* row = weights.values + input * weights.stride;
-  for (std::size_t j = 0; j < std::min(weights.outputs, 16 * line); j += line)
-    __builtin_prefetch(row + j);
+void prefetch(const kernels::SparseRow<T>& row) {
+  prefetch(row.indices, row.count);
+  prefetch(row.values, row.count);
 }
+
+/// The weights to find the sums of so many nonzeros with. Where it repays itself, that is a copy by
+/// input, in which a nonzero finds all its weights together. It gives the same bits, but leaves
+/// other numbers than 0 in sums beyond the outputs.
+template <class T>
+kernels::Weights<T> answering(const kernels::Weights<T>& weights, std::size_t inputs,
+                              std::size_t nonzeros, Scratch& scratch);
 
 /// What is `taught` is what the weights move along: the values, each times its input's salience.
 template <class T>
@@ -87,7 +90,7 @@ class SparseScaling {
 
   const Scaler<T>* scaler_;
   std::span<const double> salience_;
-  const T* whole_rest_ = nullptr;
+  const T* whole_rest_ = nullptr;  ///< Null if the scaler changes nothing.
   /// The columns that s holds in every row, and c leaves out.
   kernels::SparseRow<T> written_{};
   Rest<T> rest_;

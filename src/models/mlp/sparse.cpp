@@ -53,11 +53,20 @@ void Mlp<T>::sparse_blocks(const View& x, bool raw, T* y,
       });
 }
 
+namespace {
+
+template <class T>
+bool first_is_masked(const Mlp<T>& net) {
+  const auto end = net.free.begin() + (net.free.empty() ? 0 : net.layout.first_size());
+  return std::find(net.free.begin(), end, 0) != end;
+}
+
+}  // namespace
+
 template <class T>
 bool LazyLayer<T>::suits(const Mlp<T>& net, const SparsePatterns<T>& patterns) {
   // The changes that a rest puts off would reach held weights too.
-  const auto masked = net.free.begin() + (net.free.empty() ? 0 : net.layout.first_size());
-  return patterns.along == nullptr || std::find(net.free.begin(), masked, 0) == masked;
+  return patterns.along == nullptr || !first_is_masked(net);
 }
 
 template <class T>
@@ -66,27 +75,20 @@ LazyLayer<T>::LazyLayer(Mlp<T>& net, const SparsePatterns<T>& patterns,
     : layer_(&net.layout.first()),
       patterns_(&patterns),
       weights_(sparse_layer(net.layout, net.parameters(), patterns.rest, scratch)),
-      reach_(rule.nesterov ? 1 + rule.inertia : 1),
+      coasting_{weights_.weights(), rule.velocity != 0 ? net.parameters() + rule.velocity : nullptr,
+                first_is_masked(net) ? net.free.data() : nullptr,
+                rule.nesterov ? 1 + rule.inertia : 1},
       room_(scratch.take<T>(layer_->pitch)) {
   if (rule.velocity != 0)
-    velocities_ =
-        sparse_layer(net.layout, net.parameters() + rule.velocity, patterns.rest, scratch);
-  if (!net.free.empty()) held_starts_.push_back(0);
-  for (std::size_t i = 0; !net.free.empty() && i < layer_->inputs; ++i) {
-    for (std::size_t j = 0; j < layer_->outputs; ++j) {
-      const std::size_t at = Layout<T>::place(*layer_, j, i);
-      if (net.free[at] == 0) held_.emplace_back(at, net.values[at]);
-    }
-    held_starts_.push_back(static_cast<std::uint32_t>(held_.size()));
-  }
-  if (rule.velocity == 0 && rule.shrink == 0) return;
+    velocities_ = sparse_layer(net.layout, coasting_.velocities, patterns.rest, scratch);
+  if (rule.velocity == 0 && rule.shrink == 0 && coasting_.free == nullptr) return;
   done_ = scratch.take<std::uint32_t>(layer_->inputs);
   std::fill_n(done_, layer_->inputs, 0);
   changes_ = scratch.take<T>(4 * (steps + 1));
   const double inertia = rule.inertia;
   const double shrink = rule.shrink;
-  const std::array m{1 - double{reach_} * shrink, rule.nesterov ? inertia * inertia : inertia,
-                     -shrink, inertia};
+  const std::array m{1 - double{coasting_.reach} * shrink,
+                     rule.nesterov ? inertia * inertia : inertia, -shrink, inertia};
   std::array power{1.0, 0.0, 0.0, 1.0};
   paced(steps + 1, 4, [&](std::size_t k) {
     const auto [a, b, c, d] = power;
@@ -97,60 +99,57 @@ LazyLayer<T>::LazyLayer(Mlp<T>& net, const SparsePatterns<T>& patterns,
 }
 
 template <class T>
-template <class Visit>
-void LazyLayer<T>::for_inputs(std::span<const std::uint32_t> rows, const Visit& visit) const {
-  for (const std::uint32_t row : rows) {
-    const kernels::SparseRow<T> own = patterns_->rows[row];
-    for (std::size_t k = 0; k < own.count; ++k) {
-      const std::size_t coming = own.indices[std::min(k + 4, own.count - 1)];
-      prefetch(weights_.weights(), coming);
-      if (velocities_) prefetch(velocities_->weights(), coming);
-      visit(own.indices[k]);
-    }
+void LazyLayer<T>::prefetch_input(std::size_t input) const {
+  if (layer_->by_output || done_[input] == now_) return;
+  for (const T* values : {static_cast<const T*>(coasting_.weights.values),
+                          static_cast<const T*>(coasting_.velocities), coasting_.free}) {
+    if (values != nullptr) prefetch(values + input * layer_->stride, layer_->outputs);
   }
 }
 
 template <class T>
 void LazyLayer<T>::catch_up(std::size_t input) {
-  const std::size_t missed = now_ - std::exchange(done_[input], now_);
-  if (missed == 0) return;
-  sparse_kernels<T>().coast(weights_.weights(), input,
-                            velocities_ ? velocities_->weights().values : nullptr,
-                            changes_ + 4 * missed);
-  hold(input);
-}
-
-template <class T>
-void LazyLayer<T>::hold(std::size_t input) {
-  if (held_.empty()) return;
-  for (std::size_t k = held_starts_[input]; k < held_starts_[input + 1]; ++k) {
-    weights_.weights().values[held_[k].first] = held_[k].second;
-    if (velocities_) velocities_->weights().values[held_[k].first] = 0;
-  }
+  if (done_[input] != now_) sparse_kernels<T>().coast(coasting_, input, overdue(input), 0, nullptr);
 }
 
 template <class T>
 const SparseLayer<T>& LazyLayer<T>::ready_for(std::span<const std::uint32_t> rows) {
-  if (changes_ != nullptr) for_inputs(rows, [this](std::size_t input) { catch_up(input); });
+  for (std::size_t r = 0; changes_ != nullptr && r < rows.size(); ++r) {
+    const kernels::SparseRow<T> own = patterns_->rows[rows[r]];
+    for (std::size_t k = 0; k < own.count; ++k) {
+      prefetch_input(own.indices[std::min(k + 4, own.count - 1)]);
+      catch_up(own.indices[k]);
+    }
+  }
   return weights_;
 }
 
 template <class T>
 void LazyLayer<T>::step(std::span<const std::uint32_t> rows, const T* signals) {
   const std::size_t pitch = layer_->pitch;
+  const auto coast = sparse_kernels<T>().coast;
   ++now_;
-  ready_for(rows);
   for (std::size_t k = 0; changes_ != nullptr && weights_.deferred() != nullptr && k < 2; ++k) {
-    sparse_kernels<T>().coast({weights_.deferred(), layer_->outputs, pitch, false}, k,
-                              velocities_ ? velocities_->deferred() : nullptr, changes_ + 4);
+    coast({{weights_.deferred(), layer_->outputs, pitch, false},
+           velocities_ ? velocities_->deferred() : nullptr,
+           nullptr,
+           1},
+          k, changes_ + 4, 0, nullptr);
   }
   for (const std::uint32_t row : rows) {
-    for (std::size_t j = 0; reach_ != 1 && j < pitch; ++j) room_[j] = reach_ * signals[j];
-    weights_.add_steps((*patterns_)[row], reach_ != 1 ? room_ : signals);
-    if (velocities_) velocities_->add_steps((*patterns_)[row], signals);
+    SparsePattern<T> pattern = (*patterns_)[row];
+    // Weights that coast take their steps in the same pass, which leaves the layers only the rest.
+    const kernels::SparseRow<T> own = pattern.s;
+    for (std::size_t k = 0; changes_ != nullptr && k < own.count; ++k) {
+      prefetch_input(own.indices[std::min(k + 4, own.count - 1)]);
+      coast(coasting_, own.indices[k], overdue(own.indices[k]), pattern.taught[k], signals);
+    }
+    if (changes_ != nullptr) pattern.s.count = 0;
+    for (std::size_t j = 0; j < pitch; ++j) room_[j] = coasting_.reach * signals[j];
+    weights_.add_steps(pattern, room_);
+    if (velocities_) velocities_->add_steps(pattern, signals);
     signals += pitch;
   }
-  if (!held_.empty()) for_inputs(rows, [this](std::size_t input) { hold(input); });
 }
 
 template <class T>

@@ -32,25 +32,24 @@ class LazyLayer {
   void finish();
 
  private:
-  template <class Visit>
-  void for_inputs(std::span<const std::uint32_t> rows, const Visit& visit) const;
+  /// The change that brings an input's weights up to date, which they are then taken to be.
+  const T* overdue(std::size_t input) {
+    return changes_ + 4 * (now_ - std::exchange(done_[input], now_));
+  }
   void catch_up(std::size_t input);
-  void hold(std::size_t input);
+  void prefetch_input(std::size_t input) const;
 
   const kernels::Layer* layer_;
   const SparsePatterns<T>* patterns_;
   SparseLayer<T> weights_;
   std::optional<SparseLayer<T>> velocities_;
-  T reach_;  ///< What a weight gains of a step at once.
+  kernels::Coasting<T> coasting_;
   T* room_;
   /// For each number of steps k, M^k less the identity, as kernels/drift.hpp has it. Null for the
-  /// plain rule.
+  /// plain rule without a mask.
   T* changes_ = nullptr;
   std::uint32_t* done_ = nullptr;  ///< The steps that each input's weights have taken.
   std::uint32_t now_ = 0;
-  /// With a mask on this layer: where each input's held weights start in `held_`.
-  Buffer<std::uint32_t> held_starts_;
-  Buffer<std::pair<std::uint32_t, T>> held_;
 };
 
 }  // namespace widrow::detail

@@ -135,14 +135,18 @@ class PerceptronImpl : public OneLayer<T> {
       data.x = map_.scaler.limited(data.x, data.rows, scratch);
     }
 
+    std::optional<SparseUnits<T>> learners;
+    if (sparse) learners.emplace(units_at(learning().data()), sparse, data.y_rows(), scratch);
     const Call call{.data = data,
                     .sparse = sparse,
+                    .learners = learners ? &*learners : nullptr,
                     .rows = rows,
                     .order = order,
                     .cases = total_weight(data) * static_cast<double>(rivals() ? 1 : data.outputs),
                     .delays = variant() == averaged ? scratch.take<T>(map_.matrix.size()) : nullptr,
                     .mistakes = scratch.take<double>(data.outputs),
                     .fewest = scratch.take<double>(data.outputs)};
+    if (call.delays != nullptr) std::fill_n(call.delays, map_.matrix.size(), T(0));
     if (variant() == pocket) {
       judge(call, map_.matrix.data(), 0);
       std::copy_n(call.mistakes, data.outputs, call.fewest);
@@ -201,10 +205,11 @@ class PerceptronImpl : public OneLayer<T> {
   struct Call {
     Examples<T> data;
     SparsePatterns<T> sparse;             ///< Empty for dense data.
+    const SparseUnits<T>* learners;       ///< Null for dense data.
     std::span<const std::uint32_t> rows;  ///< Those that count.
     std::span<std::uint32_t> order;
     double cases;  ///< The weight of all the mistakes there could be.
-    T* delays;
+    T* delays;     ///< Zeros between epochs.
     double* mistakes;
     double* fewest;  ///< Those of the pocket.
   };
@@ -227,6 +232,11 @@ class PerceptronImpl : public OneLayer<T> {
 
   [[nodiscard]] PerceptronVariant variant() const { return options_.variant; }
   [[nodiscard]] bool rivals() const { return classifier && this->outputs > 1; }
+
+  Matrix<T>& learning() { return variant() == plain ? map_.matrix : latest_; }
+  kernels::Units<T> units_at(T* weights) const {
+    return {weights, this->inputs, this->outputs, map_.matrix.stride()};
+  }
 
   [[nodiscard]] std::string advice() const {
     return message("The classes may not be linearly separable",
@@ -299,23 +309,21 @@ class PerceptronImpl : public OneLayer<T> {
   }
 
   /// One pass. Returns the share of mistakes, or NaN if a sum overflowed.
-  double pass(const Call& call, T* weights, std::span<const std::uint32_t> order, double rate,
-              double margin) const {
-    const kernels::Units<T> all{weights, this->inputs, this->outputs, map_.matrix.stride()};
+  double pass(const Call& call, T* weights, const SparseUnits<T>* sparse,
+              std::span<const std::uint32_t> order, double rate, double margin) const {
     const auto sequence = sequence_of(call.data, map_.scaler, order, rate, options_.bias);
     const auto share = [&](bool sound) {
       return sound ? std::accumulate(call.mistakes, call.mistakes + this->outputs, 0.0) / call.cases
                    : NAN;
     };
-    if (call.sparse) {
+    if (sparse != nullptr) {
       std::fill_n(call.mistakes, this->outputs, 0.0);
-      return share(learn_from_sparse<T>(all, sequence, call.sparse, call.data.y_rows(),
-                                        {static_cast<T>(margin), rivals(), call.delays, 0},
-                                        call.mistakes));
+      return share(sparse->learn(sequence, {static_cast<T>(margin), rivals(), call.delays, 0},
+                                 call.mistakes));
     }
     std::atomic<bool> finite = true;
     present_to_units<T>(
-        all, sequence, !rivals(),
+        units_at(weights), sequence, !rivals(),
         [&](const auto& units, const auto& part, std::size_t first, std::size_t before, T* work) {
           Scratch scratch;
           auto* own = scratch.take<double>(units.outputs);  // no cache line shared with a thread
@@ -333,32 +341,32 @@ class PerceptronImpl : public OneLayer<T> {
   }
 
   double judge(const Call& call, T* weights, double margin) const {
-    return pass(call, weights, call.rows, 0, margin);
+    if (!call.sparse) return pass(call, weights, nullptr, call.rows, 0, margin);
+    Scratch scratch;
+    const SparseUnits<T> judged(units_at(weights), call.sparse, call.data.y_rows(), scratch);
+    return pass(call, weights, &judged, call.rows, 0, margin);
   }
 
   Epoch epoch(const Call& call) {
-    Matrix<T>& latest = variant() == plain ? map_.matrix : latest_;
-    if (call.delays != nullptr) std::fill_n(call.delays, latest.size(), T(0));
+    Matrix<T>& latest = learning();
     next_order(call.order, options_.shuffle, stream_);
     for (std::uint32_t& row : call.order) row = call.rows[row];
 
     const double rate = rate_at(options_.learning_rate, this->report.epochs, 1);
-    const double error = pass(call, latest.data(), call.order, rate, options_.margin);
+    const double error =
+        pass(call, latest.data(), call.learners, call.order, rate, options_.margin);
     if (variant() == pocket && std::isnan(judge(call, latest.data(), 0))) return {NAN};
     if (variant() == averaged) update_mean(call);
     if (variant() == pocket) update_pocket(call);
     return {error, rate, classifier ? coarsened(error) : error};
   }
 
-  /// Over an epoch of n patterns, the mean of the weights is the last of them less delays / n.
   void update_mean(const Call& call) {
     const auto n = static_cast<double>(call.rows.size());
     presentations_ += call.rows.size();
     const double share = n / static_cast<double>(presentations_);
-    T* mean = map_.matrix.data();
-    for (std::size_t i = 0; i < latest_.size(); ++i) {
-      mean[i] += static_cast<T>(share * (latest_.data()[i] - call.delays[i] / n - mean[i]));
-    }
+    kernels::use<kernels::Perceptron<T>>().average(map_.matrix.data(), share, latest_.data(),
+                                                   call.delays, n, latest_.size());
   }
 
   void update_pocket(const Call& call) {

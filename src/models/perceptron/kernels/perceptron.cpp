@@ -23,8 +23,10 @@ WIDROW_INLINE void correct(size_t outputs, const T* sums, const T* y, T weight,
   size_t target = 0;
   for (size_t j = 0; j < outputs; ++j) target += j * static_cast<size_t>(y[j] > 0);
   size_t rival = target == 0 ? 1 : 0;
-  for (size_t j = 0; j < outputs; ++j) rival = j != target && sums[j] > sums[rival] ? j : rival;
-  if (sums[target] - sums[rival] > rule.margin) return;
+  T best = sums[rival];
+  for (size_t j = 0; j < outputs; ++j) best = j != target && sums[j] > best ? sums[j] : best;
+  if (sums[target] - best > rule.margin) return;
+  for (size_t j = outputs; j-- > 0;) rival = (j != target) & (sums[j] == best) ? j : rival;
   mistakes[0] += weight;
   move(target, 1);
   move(rival, -1);
@@ -47,8 +49,17 @@ WIDROW_FLAT bool learn(const Units<T>& units, const Sequence<T>& patterns,
   const Units<T> u = units;
   const Sequence<T> sequence = patterns;
   T* const sums = work + 2 * u.stride;
+  const size_t halves = u.outputs > most_dots<T> ? 2 : 1;
+  const size_t half = u.outputs / halves;
   present(u, sequence, work, [&](size_t t, const Shown<T>& now) {
-    activate<1, most_dots<T>>(u, now.x, now.n, now.ahead, sums);
+    // The units that were read last come first, while they are still in the nearest cache.
+    for (size_t k = 0; k < halves; ++k) {
+      const bool upper = ((k + t) & (halves - 1)) != 0;
+      const size_t first = upper ? half : 0;
+      const Units<T> some{u.weights + first * u.stride, u.inputs, upper ? u.outputs - half : half,
+                          u.stride};
+      activate<1, most_dots<T>>(some, now.x, now.n, now.ahead, sums + first);
+    }
     const T weight = now.weight;
     const auto move = [&](size_t j, T direction) {
       const T step = direction * sequence.rate * weight;
@@ -64,9 +75,24 @@ WIDROW_FLAT bool learn(const Units<T>& units, const Sequence<T>& patterns,
   return finite;
 }
 
+template <class T>
+void average(T* __restrict mean, double share, const T* __restrict last, T* __restrict delays,
+             double patterns, size_t size) {
+  for (size_t first = 0; first < size; first += line<T>) {
+    for (size_t k = 0; k < line<T>; ++k) {
+      const size_t i = first + k;
+      mean[i] += static_cast<T>(share * (last[i] - delays[i] / patterns - mean[i]));
+      delays[i] = 0;
+    }
+  }
+}
+
+template <class T>
+constexpr Perceptron<T> perceptron{learn<T>, decide<T>, average<T>};
+
 }  // namespace
 
-WIDROW_KERNEL_TABLE(Perceptron<float>) = {.learn = learn<float>, .decide = decide<float>};
-WIDROW_KERNEL_TABLE(Perceptron<double>) = {.learn = learn<double>, .decide = decide<double>};
+WIDROW_KERNEL_TABLE(Perceptron<float>) = perceptron<float>;
+WIDROW_KERNEL_TABLE(Perceptron<double>) = perceptron<double>;
 
 }  // namespace widrow::kernels

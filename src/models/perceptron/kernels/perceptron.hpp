@@ -25,6 +25,11 @@ struct Perceptron {
   /// that must move to 1 or -1.
   bool (*decide)(std::size_t outputs, const T* sums, const T* y, T weight, const Rule& rule,
                  double* mistakes, T* directions);
+  /// Over a pass of so many `patterns`, the mean of the weights is the `last` of them less delays /
+  /// patterns. Moves `mean` by a `share` of the way to that, and clears the delays. `size` is in
+  /// whole cache lines.
+  void (*average)(T* mean, double share, const T* last, T* delays, double patterns,
+                  std::size_t size);
 };
 
 }  // namespace widrow::kernels
