@@ -205,6 +205,23 @@ def test_defaults_suit_text(rng):
     net = wr.MLPClassifier(8, weight_decay=0.001, random_state=0).fit(X[:1200], y[:1200])
     assert net.chosen_["batch_size"] > 64
     assert net.score(X[1200:], y[1200:]) > 0.85
+    assert (net.x_factor_ == 1).all()
+    twin = pickle.loads(pickle.dumps(net))
+    more = X[1200:], y[1200:]
+    assert_same_bits(answers(twin.partial_fit(*more), X), answers(net.partial_fit(*more), X))
+
+    # Columns in wild units are still scaled.
+    X = X @ sparse.diags(10.0 ** rng.uniform(-4, 4, 3000))
+    for model in (plane, net):
+        assert model.fit(X[:1200], y[:1200]).score(X[1200:], y[1200:]) > 0.8
+        assert (model.x_factor_ != 1).any()
+
+
+@pytest.mark.parametrize("outputs", [3, 5, 9])
+def test_a_row_has_the_same_bits_alone_and_among_many(rng, outputs):
+    X = sparse.csr_array(table(rng))
+    model = wr.LinearAssociator("hebb").fit(X, rng.normal(size=(150, outputs)))
+    assert_same_bits(model.predict(X[[3]]), model.predict(X)[[3]])
 
 
 def sparse_results():

@@ -39,6 +39,18 @@ struct Menu {
     return Layout<T>(recipe.applied_to(options), inputs, outputs).count();
   }
 
+  [[nodiscard]] bool diluted() const { return inputs / active > Recipe{}.course.batch_size; }
+
+  /// For unscaled inputs of this mean `size`, zeros aside. The rate makes up for their size, as far
+  /// as the highest that any recipe has. Twice that needs half the epochs.
+  [[nodiscard]] Recipe as_given(double size) const {
+    Recipe recipe = shallow();
+    recipe.as_given = true;
+    recipe.course.rate = std::min(0.02, 2 * recipe.course.rate / size);
+    recipe.course.epochs =
+        options.max_epochs.value_or(std::max<std::size_t>(10, recipe.course.epochs / 2));
+    return recipe;
+  }
   [[nodiscard]] Recipe shallow() const { return annealed({}); }
   [[nodiscard]] Recipe deep() const {
     return annealed({3, rows < 256 ? 32U : rows < 2048 ? 48U : 64U, Activation::gelu});
@@ -72,7 +84,6 @@ struct Menu {
     Recipe recipe = shaped(network);
     // Adam moves every weight at each step, so a batch of rows as sparse as text holds about as
     // many values as there are inputs. Each rare word is learned from its few rows in a few epochs.
-    const bool diluted = inputs / active > recipe.course.batch_size;
     recipe.course.batch_size =
         std::max(recipe.course.batch_size, std::min(inputs / active, rows / 16));
     const std::size_t batches =
@@ -83,8 +94,8 @@ struct Menu {
     const std::size_t patterns =
         std::clamp<std::size_t>(40'000'000'000 / parameters(recipe), 1'000'000, 4'000'000);
     recipe.course.epochs = options.max_epochs.value_or(std::clamp<std::size_t>(
-        diluted ? std::min(patterns / rows, 1'000'000'000 / (batches * parameters(recipe)))
-                : patterns / rows,
+        diluted() ? std::min(patterns / rows, 1'000'000'000 / (batches * parameters(recipe)))
+                  : patterns / rows,
         10, wanted));
     // Adam moves every weight by about the rate, so a unit with more inputs needs a lower one.
     std::size_t widest =
@@ -113,6 +124,9 @@ struct Contest {
     if (!std::isfinite(error / lower)) return 0;
     return exact_exp(-std::min(700.0, trials.held_rows() / 4 * exact_log(error / lower)));
   }
+
+  /// The handicap of a recipe that must win by a credence of e squared.
+  [[nodiscard]] double clearly() const { return exact_exp(8 / trials.held_rows()); }
 
   /// From priors[first], stronger ones and then weaker, until one is clearly worse. Few rows cannot
   /// tell neighbours apart, and their best is often an accident; so the prior is the mean by
@@ -154,6 +168,17 @@ std::size_t active_inputs(const Examples<T>& e) {
   return 1 + std::count_if(e.x_rows().begin(0), e.x_rows().begin(e.rows), active) / e.rows;
 }
 
+/// The mean size of the inputs that are not 0.
+template <class T>
+double active_size(const Examples<T>& e) {
+  double sum = 0;
+  double count = 0;
+  paced(e.rows, e.x_rows().width(), [&](std::size_t row) {
+    e.x_rows().for_nonzeros(row, [&](std::size_t /*j*/, T x) { sum += std::abs(x), ++count; });
+  });
+  return sum / count;
+}
+
 template <class T>
 std::size_t distinct_inputs(const Examples<T>& e) {
   std::size_t count = 0;
@@ -185,6 +210,7 @@ MLPOptions Recipe::applied_to(MLPOptions o) const {
   if (o.activation == decltype(o.activation)(Activation::automatic)) o.activation = activation;
   if (o.solver == Solver::automatic) o.solver = allows_lm(o) ? course.solver : Solver::adam;
   if (o.batch_size == automatic_count) o.batch_size = course.batch_size;
+  if (as_given) o.scale = false;
   const bool followed = o.solver == course.solver && course.epochs > 0;
   const bool anneals =
       followed && o.solver == Solver::adam && std::holds_alternative<Auto>(o.learning_rate);
@@ -217,6 +243,7 @@ void Recipe::persist(Archive& archive) {
   archive("depth", depth);
   archive("width", width);
   archive("activation", activation);
+  if (archive.loading() ? archive.has("as_given") : as_given) archive("as_given", as_given);
   archive("solver", course.solver);
   archive("batch_size", course.batch_size);
   archive("epochs", course.epochs);
@@ -258,17 +285,25 @@ Recipe choose_recipe(const MLPOptions& options, TrainingSet<T>& set, bool whole,
   const bool wide = data.inputs > 64;
   const Recipe usual = wide ? menu.shallow() : menu.deep();
   const double usual_prior = priors.at(wide ? 2 : 1);
+  const bool decays = std::holds_alternative<Auto>(options.weight_decay);
+  constexpr std::size_t most_tried = 4000;
+  // Scaling would undo the weighting of tf-idf. Linear outputs need it for their targets.
+  if (menu.diluted() && options.scale && options.output != Activation::linear) {
+    const Trials<T> trials(options, data, std::min(rows, most_tried), seed);
+    const Recipe plain = menu.as_given(active_size(data));
+    Contest<T> contest{trials, decays, usual, usual_prior};
+    contest.enter(usual, usual_prior, 1);
+    contest.climb(plain, 0, contest.clearly());
+    if (contest.best.as_given) return with_prior(plain, contest.prior);
+  }
   // Trials are bounded, and on a small part of the rows they would say little of the whole.
-  const std::size_t tried =
-      std::min({rows, std::size_t{4000}, 200'000'000 / menu.parameters(usual)});
+  const std::size_t tried = std::min({rows, most_tried, 200'000'000 / menu.parameters(usual)});
   if (tried < std::max<std::size_t>(rows / 20, 8)) return with_prior(usual, usual_prior);
 
   const Trials<T> trials(options, data, tried, seed);
-  Contest<T> contest{trials, std::holds_alternative<Auto>(options.weight_decay), usual,
-                     usual_prior};
+  Contest<T> contest{trials, decays, usual, usual_prior};
   if (shape_is_open(options)) {
-    // Depth must win by a credence of e squared.
-    contest.climb(menu.deep(), 0, exact_exp(8 / trials.held_rows()));
+    contest.climb(menu.deep(), 0, contest.clearly());
     contest.climb(menu.shallow(), 3, 1);
   } else {
     contest.climb(usual, 1, 1);

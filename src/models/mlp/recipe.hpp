@@ -26,6 +26,7 @@ struct Recipe {
     double weight_decay = 0;  ///< 0 leaves it automatic.
     bool validated = false;
   } course{};
+  bool as_given = false;  ///< The inputs do better without scaling.
 };
 
 /// The recipe for a network that starts with `set`. `whole` says that no more data are to come, and
