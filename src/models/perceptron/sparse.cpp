@@ -51,8 +51,12 @@ bool SparseUnits<T>::learn(const kernels::Sequence<T>& sequence,
   if (rule.delays != nullptr) delays.settle();
   if (answering_.by_output || sequence.rate == 0) return finite;
   const auto copy_back = [&](std::size_t first, std::size_t end) {
-    dense<T>().transpose(answering_.values + first * answering_.stride, answering_.stride,
-                         end - first, n, units_.weights + first, units_.stride);
+    const std::size_t pitch = answering_.stride;
+    T* from = answering_.values + first * pitch;
+    // Vectors reach into the next inputs' weights, where they turn -0 to 0. So must narrower ones.
+    if (pitch < padded<T>(1))
+      std::for_each(from, from + (end - first) * pitch, [](T& w) { w += 0; });
+    dense<T>().transpose(from, pitch, end - first, n, units_.weights + first, units_.stride);
   };
   paced_ranges(units_.inputs, copy_back, padded<T>(1 + Pace::elements / n));
   return finite;
