@@ -67,7 +67,9 @@ def test_single_steps_of_a_wide_network_are_made_or_undone_whole(rng, dtype):
             error, 1e-4
         )
     np.testing.assert_allclose(model.parameters_, expected, atol=tolerance(dtype))
-    before = model.parameters_
+    twin = pickle.loads(pickle.dumps(model)).partial_fit(X[:1], y[:1], epochs=2)
+    before = model.partial_fit(X[:1], y[:1]).partial_fit(X[:1], y[:1]).parameters_
+    assert_same_bits(twin.parameters_, before)
     with pytest.raises(wr.DivergenceError):
         model.set_params(learning_rate=float(np.finfo(dtype).max)).partial_fit(1e3 * X[:1], y[:1])
     assert_same_bits(model.parameters_, before)

@@ -1,5 +1,6 @@
 #include "models/mlp/objective.hpp"
 
+#include <limits>
 #include <numeric>
 
 #include "linalg/matrix.hpp"
@@ -77,6 +78,23 @@ void Objective<T>::accumulate(std::size_t rows, T* into, bool add, std::size_t p
   kernels::use<kernels::Mlp<T>>().accumulate(layout_->network(), x_, {units_, block_},
                                              {signals_, block_}, rows, into, add, part, parts,
                                              product_workspace<T>(scratch));
+}
+
+template <class T>
+double Objective<T>::rehearse(const T* parameters, const Rows<T>& row, T factor) {
+  propagate(nullptr, parameters, row, 0, factor, true);
+  // A product of two such values is lost in the rounding of the largest parameter there can be.
+  const auto small = [](const T* values, std::size_t n) {
+    return dense<T>().dot(values, values, n) < T(1e30);
+  };
+  const T* inputs = x_;
+  for (const kernels::Layer& layer : layout_->layers()) {
+    const std::size_t at = block_ * layer.units_before;
+    if (!small(inputs, layer.inputs) || !small(signals_ + at, layer.outputs))
+      return std::numeric_limits<double>::infinity();
+    inputs = units_ + at;
+  }
+  return losses_[0];
 }
 
 template <class T>

@@ -81,6 +81,14 @@ class Objective {
     return run(parameters, rows, factor, parameters, true);
   }
 
+  /// `step` for one dense row, in two halves. The first changes nothing, and returns the loss; or
+  /// infinity, if the step is so large that a parameter might overflow.
+  double rehearse(const T* parameters, const Rows<T>& row, T factor);
+  double take_rehearsed(T* parameters) {
+    accumulate(1, parameters, true, 0, 1);
+    return losses_[0];
+  }
+
   /// For sparse rows: takes a block of them, and the first layer's error signals for each.
   using Teach = FunctionRef<void(std::span<const std::uint32_t>, const T*)>;
   /// Sets `into` to that descent, or adds it, but leaves the weights of the first layer to

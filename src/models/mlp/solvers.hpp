@@ -76,6 +76,9 @@ class Stepper {
  public:
   Stepper(Mlp<T>& net, const Rows<T>& rows, Scratch& scratch);
   double epoch();
+  /// The next epoch's error, if it is one step that is known to leave every parameter finite.
+  /// Otherwise infinity.
+  double foreseen_error();
 
  private:
   double online(const Rows<T>& rows, T rate, double decay);
@@ -92,8 +95,10 @@ class Stepper {
   std::optional<Objective<T>> objective_;  ///< Empty for online learning.
   bool lazy_ = false;                      ///< The first layer learns as a LazyLayer.
   bool masked_above_ = false;
+  bool lone_ = false;  ///< An epoch is one plain step of a large network.
+  bool rehearsed_ = false;
   kernels::Holds<T> holds_{};
-  T* work_;
+  T* work_ = nullptr;
 };
 
 template <class T>

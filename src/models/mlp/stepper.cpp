@@ -1,4 +1,6 @@
 #include <bit>
+#include <cmath>
+#include <utility>
 
 #include "models/mlp/solvers.hpp"
 
@@ -49,6 +51,13 @@ Stepper<T>::Stepper(Mlp<T>& net, const Rows<T>& rows, Scratch& scratch)
       order_(scratch.take<std::uint32_t>(rows.order.size()), rows.order.size()) {
   const Layout<T>& layout = net.layout;
   const bool descends = net.options.solver == Solver::sgd;
+  // The size decides the order of the sums, so it is part of what "the same bits" means.
+  lone_ = descends && rows.order.size() == 1 && layout.size() >= 8192 && rows.sparse == nullptr &&
+          net.free.empty() && net.options.momentum == 0 && net.decay() == 0;
+  if (lone_) {
+    objective_.emplace(layout, 1, false, scratch);
+    return;
+  }
   if (batch_size_ > 1 || !descends || rows.sparse != nullptr || net.masks_in_batches) {
     objective_.emplace(layout, batch_size_, rows.sparse != nullptr, scratch);
     lazy_ = descends && rows.sparse != nullptr && batch_size_ <= Objective<T>::block_rows &&
@@ -100,7 +109,17 @@ void Stepper<T>::find_held(Scratch& scratch) {
 }
 
 template <class T>
+double Stepper<T>::foreseen_error() {
+  if (!lone_ || !objective_) return HUGE_VAL;
+  rehearsed_ = true;
+  return objective_->rehearse(net_->parameters(), rows_, static_cast<T>(net_->rate())) / weight_ /
+         net_->layout.error_terms();
+}
+
+template <class T>
 double Stepper<T>::epoch() {
+  if (objective_ && std::exchange(rehearsed_, false))
+    return objective_->take_rehearsed(net_->parameters()) / weight_ / net_->layout.error_terms();
   // A step on the whole set does not depend on the order.
   next_order(order_, net_->options.shuffle && batch_size_ < order_.size(), net_->order_stream);
   // The training rows ascend, so they are 0, 1, 2, ... unless the last says otherwise.

@@ -92,6 +92,22 @@ class BestWeights {
   bool current_ = true;
 };
 
+/// Whether the call is one step that cannot diverge. A copy of the weights to fall back on, and
+/// their check, would take as long as the step.
+template <class Method>
+bool harmless(Method& method, const TrainingCall& request) {
+  if constexpr (requires { method.foreseen_error(); }) {
+    if (request.epochs != 1) return false;
+    bool doubtful = false;
+    const auto first_error = [&] {
+      doubtful = true;
+      return 0.0;
+    };
+    return !Runaway(untrained_error)(method.foreseen_error(), first_error) && !doubtful;
+  }
+  return false;
+}
+
 template <template <class> class Method, class T>
 void run(Mlp<T>& net, const TrainingSet<T>& set, const Rows<T>& training, const Rows<T>& validation,
          const TrainingCall& request) {
@@ -101,7 +117,8 @@ void run(Mlp<T>& net, const TrainingSet<T>& set, const Rows<T>& training, const 
   Scratch scratch;
   BestWeights<T> best(net, validation);
   Method<T> method(net, training, scratch);
-  const std::size_t guarded = can_diverge || !validation.order.empty() ? net.values.size() : 0;
+  const bool undoable = (can_diverge && !harmless(method, request)) || !validation.order.empty();
+  const std::size_t guarded = undoable ? net.values.size() : 0;
   const auto epoch = [&]() -> Epoch {
     const double rate = net.rate();
     const double error = method.epoch();
