@@ -38,14 +38,14 @@ widrow_status partial_fit(widrow_model* handle, const T* x, const T* y, size_t r
   });
 }
 
-/// Spelt out, since the loops of the usual constructors are a tenth of a small prediction.
+/// One row is spelt out as a vector, since working out strides is a tenth of a small prediction.
 template <class T>
 [[gnu::always_inline]] inline View patterns(const T* x, size_t rows, size_t inputs) {
+  if (rows != 1 || x == nullptr) return view(x, "x", {rows, inputs});
+  static constexpr View::Strides strides{sizeof(T)};
   Shape shape;
-  shape.append(rows);
   shape.append(inputs);
-  const View::Strides strides{static_cast<std::ptrdiff_t>(inputs * sizeof(T)), sizeof(T)};
-  return {rows == 0 || inputs == 0 ? x : given(x, "x"), dtype_of<T>(), shape, strides};
+  return {x, dtype_of<T>(), shape, strides};
 }
 
 [[gnu::always_inline]] inline size_t size_of_rows(size_t rows, size_t width) {

@@ -45,13 +45,14 @@ void deliver(const View& result, std::string_view name, std::span<T> out, Scratc
 template <class T>
 [[gnu::always_inline]] inline bool Model::State::answer_row(const View& x, std::span<T> y,
                                                             std::span<T> jacobian) const {
-  const std::size_t axis = x.rank() == 2 && x.rows() == 1 ? 1 : 0;
-  if (x.rank() != axis + 1 || x.dtype() != dtype_of<T>() || x.strides()[axis] != sizeof(T) ||
-      reinterpret_cast<std::uintptr_t>(x.data()) % sizeof(T) != 0) {
+  const std::size_t axis = x.rank() - 1;
+  if ((axis != 0 && (axis != 1 || x.rows() != 1)) || x.dtype() != dtype_of<T>() ||
+      x.strides()[axis] != sizeof(T) ||
+      reinterpret_cast<std::uintptr_t>(x.data()) % sizeof(T) != 0 || !impl || !impl->fitted ||
+      contents.dtype != dtype_of<T>() || x.shape()[axis] != impl->inputs) [[unlikely]] {
     return false;
   }
-  const Impl& model = fitted();
-  if (contents.dtype != dtype_of<T>() || x.shape()[axis] != model.inputs) return false;
+  const Impl& model = *impl;
   if (jacobian.data() != nullptr) {
     const auto row = std::as_bytes(std::span(static_cast<const T*>(x.data()), model.inputs));
     const auto [values, slopes] = std::pair(std::as_bytes(y), std::as_bytes(jacobian));

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlp.cases import SHAPES, untrained
-from reference.mlp import HIDDEN_UNITS, OUTPUTS_AND_LOSSES, Reference, task
+from reference.mlp import HIDDEN_UNITS, OUTPUTS_AND_LOSSES, UNITS, Reference, task
 from support import PRECISIONS, assert_same_bits, tolerance
 
 
@@ -54,6 +54,21 @@ def test_gradient_and_jacobian_match_finite_differences(rng, activation, output,
     np.testing.assert_allclose(gradient, expected, atol=1e-8)
     slopes = differences(lambda x: reference.predict([x])[0], X[2])
     np.testing.assert_allclose(model.jacobian(X)[2], slopes.T, atol=1e-8)
+
+
+@pytest.mark.parametrize("dtype", PRECISIONS)
+@pytest.mark.parametrize("unit", ["relu", "tanh"])
+@pytest.mark.parametrize("shape", [*SHAPES, (3, 16, 13, 1), (9, 300, 41, 5), (33, 20, 6, 30)])
+def test_jacobians_of_rows_and_of_blocks_follow_the_chain_rule(rng, shape, unit, dtype):
+    X, y = task(rng, 70, shape[0], shape[-1], dtype)
+    model = untrained(X, y, hidden=shape[1:-1], activation=unit)
+    reference = Reference(model)
+    chain = np.eye(shape[0])
+    for w, sums, name in zip(model.weights_, reference.forward(X)[0], reference.units, strict=True):
+        chain = UNITS[name][1](sums)[:, :, None] * (w @ chain)
+    whole = model.jacobian(X)
+    np.testing.assert_allclose(whole, chain, atol=tolerance(dtype) / 10)
+    assert_same_bits(np.concatenate([model.jacobian(row[None]) for row in X]), whole)
 
 
 def test_the_jacobian_is_in_the_callers_units(rng):

@@ -165,13 +165,7 @@ class Mlp : public Differentiable<T> {
   /// The hidden activations and, unless `hidden_only`, the output sums of a block, in `scratch`.
   kernels::Block<T> forward(const T* x, std::size_t rows, Scratch& scratch,
                             bool hidden_only = false) const;
-  /// One row by kernels::RowPass, with its Jacobian by the scaled values unless that is null.
-  bool answer(const T* x, T* y, T* derivatives, bool raw) const;
   void jacobian_rows(const T* x, T* y, T* derivatives, std::size_t rows) const override;
-  /// The same by matrix products, and by the scaled values.
-  void block_jacobian(const T* x, T* y, T* derivatives, std::size_t rows) const;
-  /// Turns derivatives by the scaled values into those in the caller's units.
-  void unscale_jacobian(const T* x, T* derivatives, std::size_t rows) const;
   [[nodiscard]] double jacobian_work() const override {
     return row_work() * static_cast<double>(this->outputs + 1);
   }

@@ -18,6 +18,86 @@ const T* rows_of(kernels::Block<T> block, const kernels::Layer& layer) {
   return block.values + block.rows * layer.units_before;
 }
 
+template <class T>
+kernels::Query<T> query_of(const Mlp<T>& net, const T* x) {
+  return {&net.layout.first(),
+          &net.layout.last(),
+          net.parameters(),
+          net.y_scaler.offset.data(),
+          net.y_scaler ? net.y_scaler.factor.data() : nullptr,
+          net.x_scaler ? columns_of(x, net.x_scaler)
+                       : kernels::Columns<T>{x, nullptr, nullptr, nullptr, nullptr, 0}};
+}
+
+/// What `differentiate` needs for so many patterns.
+template <class T>
+std::size_t jacobian_room(const Layout<T>& layout, std::size_t rows) {
+  const std::size_t inputs = layout.first().input_pitch;
+  const std::size_t together =
+      std::min(rows * layout.last().outputs, kernels::jacobian_rows_together);
+  return together * (2 * layout.units() + inputs) + rows * inputs +
+         (layout.first().inputs > kernels::jacobian_few_inputs ? product_workspace_size<T> : 0);
+}
+
+/// The Jacobians of a query's patterns, from their activations. False if one is not finite.
+template <class T>
+bool differentiate(const kernels::Query<T>& query, const Scaler<T>& x_scaler,
+                   const kernels::Block<T>& units, T* room, T* derivatives) {
+  const std::size_t n = query.first->inputs;
+  for (std::size_t r = 0; x_scaler && r < units.rows; ++r) {
+    for (std::size_t i = 0; i < n; ++i)
+      room[r * n + i] = x_scaler.slope(query.x.rows[r * n + i], i);
+  }
+  return kernels::use<kernels::RowPass<T>>().jacobian(query, units, x_scaler ? room : nullptr,
+                                                      room + units.rows * query.first->input_pitch,
+                                                      derivatives);
+}
+
+/// What one row's units, their slopes and its scaled inputs take.
+template <class T>
+std::size_t forward_room(const Layout<T>& layout) {
+  return 2 * layout.units() + layout.first().input_pitch;
+}
+
+/// One row by kernels::RowPass, with its Jacobian unless that is null.
+template <class T>
+bool answer_in(T* work, const Mlp<T>& net, const T* x, T* y, T* derivatives, bool raw) {
+  const kernels::Query<T> query = query_of(net, x);
+  if (!kernels::use<kernels::RowPass<T>>().answer(query, raw, work, y)) return false;
+  return derivatives == nullptr ||
+         differentiate<T>(query, net.x_scaler, {work, 1, 0, work + net.layout.units()},
+                          work + forward_room(net.layout), derivatives);
+}
+
+template <class T>
+[[gnu::noinline]] bool answer_in_scratch(std::size_t size, const Mlp<T>& net, const T* x, T* y,
+                                         T* derivatives, bool raw) {
+  Scratch scratch;
+  return answer_in(scratch.take<T>(size), net, x, y, derivatives, raw);
+}
+
+template <class T>
+bool answer_one(const Mlp<T>& net, const T* x, T* y, T* derivatives, bool raw) {
+  alignas(64) std::array<T, 2048> room;  // NOLINT(*-member-init)
+  const std::size_t size =
+      forward_room(net.layout) + (derivatives != nullptr ? jacobian_room(net.layout, 1) : 0);
+  if (size > room.size()) return answer_in_scratch(size, net, x, y, derivatives, raw);
+  return answer_in(room.data(), net, x, y, derivatives, raw);
+}
+
+// Each is made in one piece, since calls would be a fifth of a small network's time.
+
+template <class T>
+[[gnu::flatten, gnu::noinline]] bool predict_one(const Mlp<T>& net, const T* x, T* y, bool raw) {
+  return answer_one<T>(net, x, y, nullptr, raw);
+}
+
+template <class T>
+[[gnu::flatten, gnu::noinline]] bool differentiate_one(const Mlp<T>& net, const T* x, T* y,
+                                                       T& derivatives) {
+  return answer_one(net, x, y, &derivatives, false);
+}
+
 }  // namespace
 
 template <class T>
@@ -46,93 +126,37 @@ kernels::Block<T> Mlp<T>::forward(const T* x, std::size_t rows, Scratch& scratch
 }
 
 template <class T>
-bool Mlp<T>::answer(const T* x, T* y, T* derivatives, bool raw) const {
-  constexpr std::size_t on_stack = 2048;
-  const auto& pass = kernels::use<kernels::RowPass<T>>();
-  const std::size_t row = layout.units() + layout.first().input_pitch;
-  const auto run = [&](T* work) {
-    if (!pass.answer(layout.network(), parameters(), columns_of(x, x_scaler),
-                     columns_of<T>(nullptr, y_scaler), raw, work, y)) {
-      return false;
-    }
-    if (derivatives != nullptr)
-      pass.jacobian(layout.network(), parameters(), work, work + 2 * row, derivatives);
-    return true;
-  };
-  const std::size_t size = row * (derivatives != nullptr ? 2 + kernels::row_pass_outputs : 2);
-  if (size <= on_stack) {
-    alignas(64) std::array<T, on_stack> room;  // NOLINT(*-member-init)
-    return run(room.data());
-  }
-  Scratch scratch;
-  return run(scratch.take<T>(size));
-}
-
-template <class T>
 bool Mlp<T>::answer_row(const Impl::RowCall& call) const {
   const auto* x = static_cast<const T*>(call.x);
   T* y = call.y_size > 0 ? static_cast<T*>(call.y) : nullptr;
   auto* derivatives = static_cast<T*>(call.jacobian);
-  if (derivatives == nullptr) return call.y_size == this->outputs && answer(x, y, nullptr, false);
-  if ((y != nullptr && call.y_size != this->outputs) ||
-      call.jacobian_size != this->outputs * this->inputs || !answer(x, y, derivatives, false)) {
-    return false;
-  }
-  unscale_jacobian(x, derivatives, 1);
-  return dense<T>().all_finite(derivatives, call.jacobian_size);
+  if (derivatives == nullptr)
+    return call.y_size == this->outputs && predict_one(*this, x, y, false);
+  return (y == nullptr || call.y_size == this->outputs) &&
+         call.jacobian_size == this->outputs * this->inputs &&
+         differentiate_one(*this, x, y, *derivatives);
 }
 
 template <class T>
 void Mlp<T>::respond(const T* x, T* y, std::size_t rows, bool raw) const {
-  if (rows == 1 && answer(x, y, nullptr, raw)) return;
+  if (rows == 1 && predict_one(*this, x, y, raw)) return;
   Scratch scratch;
   mlp<T>().respond(layout.network(), forward(x, rows, scratch), rows, raw, y);
   if (y_scaler) y_scaler.undo(y, rows);
 }
 
 template <class T>
-void Mlp<T>::block_jacobian(const T* x, T* y, T* derivatives, std::size_t rows) const {
-  const kernels::Layer& first = layout.first();
-  const std::size_t count = rows * this->outputs;
+void Mlp<T>::jacobian_rows(const T* x, T* y, T* derivatives, std::size_t rows) const {
   Scratch scratch;
   const kernels::Block<T> units = forward(x, rows, scratch);
-  const kernels::Block<T> signals{scratch.take<T>(count * layout.units()), count};
-  T* work = product_workspace<T>(scratch);
-  mlp<T>().seed(layout.network(), units, rows, signals);
+  mlp<T>().activate(layout.network(), units, rows);
   if (y != nullptr) {
-    mlp<T>().respond(layout.network(), units, rows, true, y);  // `seed` has activated the sums
+    mlp<T>().respond(layout.network(), units, rows, true, y);
     if (y_scaler) y_scaler.undo(y, rows);
   }
-  mlp<T>().backward(layout.network(), parameters(), units, rows, this->outputs, signals, work);
-  const T* w = parameters() + first.weights;
-  dense<T>().multiply({count,
-                       first.inputs,
-                       first.outputs,
-                       {signals.values, first.pitch},
-                       first.by_output ? kernels::Strided<T>{w, first.stride}
-                                       : kernels::Strided<T>{w, 1, first.stride},
-                       derivatives,
-                       first.inputs},
-                      work);
-}
-
-template <class T>
-void Mlp<T>::jacobian_rows(const T* x, T* y, T* derivatives, std::size_t rows) const {
-  if (rows > 1 || !answer(x, y, derivatives, false)) block_jacobian(x, y, derivatives, rows);
-  unscale_jacobian(x, derivatives, rows);
-}
-
-template <class T>
-void Mlp<T>::unscale_jacobian(const T* x, T* derivatives, std::size_t rows) const {
-  if (!x_scaler && !y_scaler) return;
-  const std::size_t n = this->inputs;
-  for (; rows > 0; --rows, x += n) {
-    for (std::size_t k = 0; k < this->outputs; ++k, derivatives += n) {
-      const T spread = y_scaler ? 1 / y_scaler.factor[k] : 1;
-      for (std::size_t i = 0; i < n; ++i)
-        derivatives[i] *= x_scaler ? x_scaler.slope(x[i], i) * spread : spread;
-    }
-  }
+  // The caller checks the results.
+  differentiate(query_of(*this, x), x_scaler, units, scratch.take<T>(jacobian_room(layout, rows)),
+                derivatives);
 }
 
 template <class T>

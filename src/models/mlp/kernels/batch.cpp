@@ -136,16 +136,22 @@ WIDROW_FLAT void judge(const Topology& net, const Dataset<T>& dataset, const std
 }
 
 template <class T>
-void seed(const Topology& net, Block<T> units, size_t rows, Block<T> signals) {
+[[gnu::noinline]] void activate(const Topology& net, Block<T> units, size_t rows) {
   const Layer& layer = net.layers[net.depth - 1];
   T* o = rows_of(units, layer);
-  T* slopes = slopes_of(units, layer);
+  if (layer.unit != Unit::softmax) return activate_block(layer, o, slopes_of(units, layer), rows);
+  for (; rows > 0; --rows, o += layer.pitch) static_cast<void>(Softmax<T>(o, layer.outputs, o));
+}
+
+template <class T>
+void seed(const Topology& net, Block<T> units, size_t rows, Block<T> signals) {
+  const Layer& layer = net.layers[net.depth - 1];
+  const T* o = rows_of(units, layer);
   T* row = rows_of(signals, layer);
-  for (; rows > 0; --rows, o += layer.pitch) {
-    activate_output(layer, o, slopes);
-    for (size_t k = 0; k < layer.outputs; ++k, row += layer.pitch) {
-      seed_row(layer, o, slopes, k, row);
-    }
+  activate(net, units, rows);
+  for (size_t r = 0; r < rows; ++r, o += layer.pitch) {
+    for (size_t k = 0; k < layer.outputs; ++k, row += layer.pitch)
+      seed_row<T>(layer, o, slopes_of(units, layer, r), k, row);
   }
 }
 
@@ -202,8 +208,8 @@ void accumulate(const Topology& net, const T* x, Block<T> units, Block<T> signal
 }
 
 template <class T>
-constexpr Mlp<T> mlp{gather<T>, forward<T>,  respond<T>,   judge<T>,
-                     seed<T>,   backward<T>, accumulate<T>};
+constexpr Mlp<T> mlp{gather<T>,   forward<T>, respond<T>,  judge<T>,
+                     activate<T>, seed<T>,    backward<T>, accumulate<T>};
 
 }  // namespace
 

@@ -91,7 +91,9 @@ struct Mlp {
   /// needs room for one more layer as wide as the last.
   void (*judge)(const Topology& net, const Dataset<T>& dataset, const std::uint32_t* order,
                 std::size_t rows, Block<T> units, T factor, Block<T> signals, T* losses);
-  /// Starts a Jacobian: for each row of `units`, one row of signals for each output.
+  /// Turns the output layer's sums into activations, in place.
+  void (*activate)(const Topology& net, Block<T> units, std::size_t rows);
+  /// Does that, and starts a Jacobian: for each row of `units`, one row of signals for each output.
   void (*seed)(const Topology& net, Block<T> units, std::size_t rows, Block<T> signals);
   /// The hidden layers' error signals. `repeat` rows of signals share a row of `units`.
   void (*backward)(const Topology& net, const T* parameters, Block<T> units, std::size_t rows,

@@ -15,6 +15,13 @@ WIDROW_INLINE bool narrow(const Topology& net) {
          !is_smooth(layers[1].unit);
 }
 
+/// A hidden layer of at most a cache line of units, whose derivatives follow from their
+/// activations.
+template <class T>
+WIDROW_INLINE bool slim(const Layer& layer) {
+  return layer.pitch == line<T> && !layer.by_output && !is_smooth(layer.unit);
+}
+
 /// Calls `body` with the vectors that the hidden units fill, as a constant.
 template <class T, class Body>
 WIDROW_INLINE void with_vectors(const Layer& hidden, const Body& body) {

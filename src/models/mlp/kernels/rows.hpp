@@ -85,23 +85,27 @@ struct Crossed {
   }
 };
 
-template <size_t half, size_t width>
+template <size_t half>
 struct Blended {
-  static constexpr size_t get(size_t i, size_t /*size*/) { return (i & half) != 0 ? width + i : i; }
+  static constexpr bool get(size_t i, size_t /*size*/) { return (i & half) != 0; }
 };
+
+/// One level of PartialSums' tree for two rows: a's sums go to the lanes without the bit `half`.
+template <size_t half, class T>
+WIDROW_INLINE Vec<T> halves_added(Vec<T> a, Vec<T> b) {
+  using Index = typename Format<T>::Bits;
+  constexpr auto crossed = xsimd::make_batch_constant<Index, Crossed<half, lanes<T>>, Arch>();
+  constexpr auto blended = xsimd::make_batch_bool_constant<T, Blended<half>, Arch>();
+  return xsimd::select(blended, b, a) + xsimd::shuffle(a, b, crossed);
+}
 
 /// Lane r of the result is the total of rows[r], by PartialSums' tree, for r < count.
 template <size_t count, size_t half, class T>
 WIDROW_INLINE Vec<T> totals(Vec<T>* rows) {
-  using Index = typename Format<T>::Bits;
-  constexpr auto crossed = xsimd::make_batch_constant<Index, Crossed<half, lanes<T>>, Arch>();
-  constexpr auto blended = xsimd::make_batch_constant<Index, Blended<half, lanes<T>>, Arch>();
   constexpr size_t left = lesser(count, half);
   WIDROW_UNROLL
-  for (size_t r = 0; r < left; ++r) {
-    const Vec<T> other = rows[r + half < count ? r + half : r];
-    rows[r] = xsimd::shuffle(rows[r], other, blended) + xsimd::shuffle(rows[r], other, crossed);
-  }
+  for (size_t r = 0; r < left; ++r)
+    rows[r] = halves_added<half>(rows[r], rows[r + half < count ? r + half : r]);
   if constexpr (half == 1) {
     return rows[0];
   } else {
@@ -252,17 +256,24 @@ WIDROW_INLINE void activate_rows(const Layer& layer, T* row, T* slopes = nullptr
   });
 }
 
-/// Multiplies `signals` by the derivatives at the activations `h`, or for smooth units by `slopes`.
+/// `signals` times the derivatives at the activations `h`, or for smooth units times `slopes`.
 template <class T>
-WIDROW_INLINE void derive_row(const Layer& layer, const T* h, const T* slopes, T* signals) {
+WIDROW_INLINE void derive_row(const Layer& layer, const T* h, const T* slopes, const T* signals,
+                              T* to) {
   if (is_smooth(layer.unit)) {
-    return fill_row(signals, layer.outputs,
+    return fill_row(to, layer.outputs,
                     [=](size_t i, auto /*part*/) { return load(slopes + i) * load(signals + i); });
   }
   with_unit(layer.unit, [&]<class F>(F) {
-    fill_row(signals, layer.outputs,
+    fill_row(to, layer.outputs,
              [=](size_t i, auto /*part*/) { return F::through(load(h + i), load(signals + i)); });
   });
+}
+
+/// The same in place.
+template <class T>
+WIDROW_INLINE void derive_row(const Layer& layer, const T* h, const T* slopes, T* signals) {
+  derive_row<T>(layer, h, slopes, signals, signals);
 }
 
 /// `o` = softmax(`sums`), which may be the same row. ln of the sum of exp(sums) is top + ln(total).
