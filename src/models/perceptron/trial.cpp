@@ -170,6 +170,7 @@ Scaling best_scaling(const Scalers<T>& scalers, const Examples<T>& data,
   for (std::uint32_t& row : drawn) row = rows[row];
 
   // Rows that were weighted with care are so much better as they are that a pilot shows it.
+  // They have no wild values then, which are all that the clipped map is for.
   const bool diluted = mostly_zeros(data.x_rows(), drawn);
   if (diluted) {
     const Sample<T> few(data, std::span(drawn).first(std::min(drawn.size(), pilot_rows)));
@@ -177,7 +178,7 @@ Scaling best_scaling(const Scalers<T>& scalers, const Examples<T>& data,
     const auto beaten = [&](Scaling other) {
       return Saving(own, few.mistakes_under(of(other), true, options)).exceeds(4);
     };
-    if (beaten(soft) && beaten(clipped) && beaten(standard)) return identity;
+    if (beaten(soft) && beaten(standard)) return identity;
   }
 
   const Sample<T> sample(data, drawn);

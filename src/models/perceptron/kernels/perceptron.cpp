@@ -26,7 +26,7 @@ WIDROW_INLINE void correct(size_t outputs, const T* sums, const T* y, T weight,
   T best = sums[rival];
   for (size_t j = 0; j < outputs; ++j) best = j != target && sums[j] > best ? sums[j] : best;
   if (sums[target] - best > rule.margin) return;
-  for (size_t j = outputs; j-- > 0;) rival = (j != target) & (sums[j] == best) ? j : rival;
+  for (size_t j = outputs; j-- > 0;) rival = ((j != target) & (sums[j] == best)) ? j : rival;
   mistakes[0] += weight;
   move(target, 1);
   move(rival, -1);
