@@ -100,7 +100,7 @@ LazyLayer<T>::LazyLayer(Mlp<T>& net, const SparsePatterns<T>& patterns,
 
 template <class T>
 void LazyLayer<T>::prefetch_input(std::size_t input) const {
-  if (layer_->by_output || done_[input] == now_) return;
+  if (layer_->by_output) return;
   for (const T* values : {static_cast<const T*>(coasting_.weights.values),
                           static_cast<const T*>(coasting_.velocities), coasting_.free}) {
     if (values != nullptr) prefetch(values + input * layer_->stride, layer_->outputs);
@@ -108,18 +108,30 @@ void LazyLayer<T>::prefetch_input(std::size_t input) const {
 }
 
 template <class T>
-void LazyLayer<T>::catch_up(std::size_t input) {
-  if (done_[input] != now_) sparse_kernels<T>().coast(coasting_, input, overdue(input), 0, nullptr);
-}
-
-template <class T>
 const SparseLayer<T>& LazyLayer<T>::ready_for(std::span<const std::uint32_t> rows) {
-  for (std::size_t r = 0; changes_ != nullptr && r < rows.size(); ++r) {
-    const kernels::SparseRow<T> own = patterns_->rows[rows[r]];
-    for (std::size_t k = 0; k < own.count; ++k) {
-      prefetch_input(own.indices[std::min(k + 4, own.count - 1)]);
-      catch_up(own.indices[k]);
+  if (changes_ == nullptr) return weights_;
+  // The inputs that are behind are listed first, so that memory can be asked for them in good time.
+  struct Behind {
+    std::size_t input;
+    const T* change;
+  };
+  std::size_t nonzeros = 0;
+  for (const std::uint32_t row : rows) nonzeros += patterns_->rows[row].count;
+  Scratch scratch;
+  auto* list = scratch.take<Behind>(std::min(nonzeros, layer_->inputs) + 1);
+  std::size_t count = 0;
+  for (const std::uint32_t row : rows) {
+    const kernels::SparseRow<T> own = patterns_->rows[row];
+    for (const std::uint32_t input : std::span(own.indices, own.count)) {
+      const T* change = overdue(input);
+      list[count] = {input, change};
+      count += change != changes_ ? 1 : 0;
     }
+  }
+  const auto coast = sparse_kernels<T>().coast;
+  for (std::size_t k = 0; k < count; ++k) {
+    prefetch_input(list[std::min(k + 4, count - 1)].input);
+    coast(coasting_, list[k].input, list[k].change, 0, nullptr);
   }
   return weights_;
 }
@@ -154,8 +166,9 @@ void LazyLayer<T>::step(std::span<const std::uint32_t> rows, const T* signals) {
 
 template <class T>
 void LazyLayer<T>::finish() {
-  paced(changes_ != nullptr ? layer_->inputs : 0, layer_->outputs,
-        [this](std::size_t input) { catch_up(input); });
+  paced(changes_ != nullptr ? layer_->inputs : 0, layer_->outputs, [this](std::size_t input) {
+    sparse_kernels<T>().coast(coasting_, input, overdue(input), 0, nullptr);
+  });
   weights_.settle();
   if (velocities_) velocities_->settle();
 }

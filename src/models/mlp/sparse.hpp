@@ -36,7 +36,6 @@ class LazyLayer {
   const T* overdue(std::size_t input) {
     return changes_ + 4 * (now_ - std::exchange(done_[input], now_));
   }
-  void catch_up(std::size_t input);
   void prefetch_input(std::size_t input) const;
 
   const kernels::Layer* layer_;
