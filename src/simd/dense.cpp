@@ -187,7 +187,7 @@ void multiply(const Product<T>& p, T* work) {
   if (plain && p.k * b_row_bytes <= resident_bytes) {
     return multiply_in_pieces(p, 8 * tile_rows, p.k);
   }
-  if (plain && p.m <= 16 * tile_rows && 64 * b_row_bytes <= resident_bytes) {
+  if (plain && p.m <= 16 * tile_rows && 48 * b_row_bytes <= resident_bytes) {
     return multiply_in_pieces(p, p.m, resident_bytes / b_row_bytes);
   }
   multiply_packed(p, work);
