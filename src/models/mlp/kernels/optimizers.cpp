@@ -58,12 +58,11 @@ WIDROW_INLINE Vec<float> open_unit(Words word) {
 }
 
 /// Box and Muller's transform, with the angle's cosine taken as sin(pi (u - 1/2)).
-WIDROW_INLINE Vec<float> normal(Words radius, Words angle) {
+WIDROW_INLINE Vec<float> normal(Vec<float> logarithm, Words angle) {
   constexpr float series[] = {-1.F / 6, 1.F / 120, -1.F / 5040, 1.F / 362880, -1.F / 39916800};
   const Vec<float> a = (open_unit(angle) - Vec<float>(0.5F)) * Vec<float>(3.14159265F);
   const Vec<float> z = a * a;
-  return xsimd::sqrt(log(open_unit(radius)) * Vec<float>(-2)) *
-         fused(a * z, polynomial(series, z, z * z), a);
+  return xsimd::sqrt(logarithm * Vec<float>(-2)) * fused(a * z, polynomial(series, z, z * z), a);
 }
 
 /// Each mutation takes three words: one for the geometric gap that leads to it, and two for its
@@ -83,26 +82,37 @@ void mutate(Mutations& m, size_t streams, const std::uint32_t* places, size_t n,
     alignas(64) float change[ahead][width];
     for (size_t s = 0; s < width; ++s) at[0][s] = s < count ? 0 : n + 1;
     for (Words next = load(at[0]); xsimd::any(next <= end);) {
-      WIDROW_UNROLL
+      // Each stage goes over all the draws, so that their long chains of results overlap.
+      Words words[ahead][3];
+      Words after[ahead][4];
+      Vec<float> logs[ahead][2];
       for (size_t d = 0; d < ahead; ++d) {
-        const Vec<float> gap = log(open_unit(next_word(state))) * load(m.gap_scale + first);
-        const Words radius = next_word(state);
-        store(change[d], normal(radius, next_word(state)) * load(m.size + first));
+        WIDROW_UNROLL
+        for (size_t k = 0; k < 3; ++k) words[d][k] = next_word(state);
+        WIDROW_UNROLL
+        for (size_t k = 0; k < 4; ++k) after[d][k] = state[k];
+      }
+      for (size_t k = 0; k < 2 * ahead; ++k)
+        logs[k / 2][k % 2] = log(open_unit(words[k / 2][k % 2]));
+      for (size_t d = 0; d < ahead; ++d) {
         const Mask<std::uint32_t> live = next <= end;
-        for (size_t k = 0; k < 4; ++k) kept[k] = xsimd::select(live, state[k], kept[k]);
+        WIDROW_UNROLL
+        for (size_t k = 0; k < 4; ++k) kept[k] = xsimd::select(live, after[d][k], kept[k]);
+        const Vec<float> gap = logs[d][0] * load(m.gap_scale + first);
         const auto skipped =
             xsimd::batch_cast<std::int32_t>(xsimd::min(gap, Vec<float>(0x1.8p30F)));
         const Words place = xsimd::min(next + xsimd::bitwise_cast<std::uint32_t>(skipped), end);
-        store(at[d], place);
         next = place + Words(1);
-      }
-      // Past the end, the first place gets a zero: no branch to mispredict.
-      for (size_t d = 0; d < ahead; ++d) {
-        const Mask<std::uint32_t> inside = load(at[d]) < end;
-        store(at[d], xsimd::select(inside, load(at[d]), Words(0)));
-        store(change[d], xsimd::select(xsimd::batch_bool_cast<float>(inside), load(change[d]),
+        // Past the end, the first place gets a zero: no branch to mispredict.
+        const Mask<std::uint32_t> inside = place < end;
+        store(at[d], xsimd::select(inside, place, Words(0)));
+        store(change[d], xsimd::select(xsimd::batch_bool_cast<float>(inside),
+                                       normal(logs[d][1], words[d][2]) * load(m.size + first),
                                        Vec<float>(-0.0F)));
-        for (size_t s = 0; s < count; ++s) w[places[at[d][s]] * stride + first + s] += change[d][s];
+      }
+      for (size_t s = 0; s < count; ++s) {
+        WIDROW_UNROLL
+        for (size_t d = 0; d < ahead; ++d) w[places[at[d][s]] * stride + first + s] += change[d][s];
       }
     }
     for (size_t k = 0; k < 4; ++k) store(m.state[k] + first, kept[k]);
