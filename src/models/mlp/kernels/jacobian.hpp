@@ -2,7 +2,7 @@
 //
 // A row of signals goes down the layers for each pattern and output. Where the weights have a row
 // for each input, a signal below is the dot product with such a row, in PartialSums' order. So
-// nothing is transposed, and one pattern is served as well as many.
+// nothing is transposed, and one pattern is served as well as many. See also jacobian_few_inputs.
 #pragma once
 
 #include "models/mlp/kernels/narrow.hpp"
@@ -167,6 +167,8 @@ struct Origin {
   }
 };
 
+// These two stay out of line, so that slim layers pay nothing to set them up.
+
 template <class T>
 WIDROW_FLAT void derived(const Layer& layer, const T* h, const T* slopes, const T* from, T* to) {
   derive_row(layer, h, slopes, from, to);
@@ -190,18 +192,20 @@ WIDROW_FLAT bool jacobian_rows(const Query<T>& query, const Block<T>& units, con
     return patterns * layer.units_before + at.pattern * layer.pitch;
   };
   const auto slopes = [&](size_t at) { return units.slopes ? units.slopes + at : nullptr; };
+  const auto by_product = [&](const Layer& layer) {
+    return &layer == query.first && inputs > jacobian_few_inputs;
+  };
   // The results follow the signals.
   const auto back = [&](const Layer& layer, T* signals, size_t count) {
     const T* const w = parameters + layer.weights;
     T* const below = signals + count * layer.pitch;
-    const bool first = &layer == query.first;
-    if (first && inputs > jacobian_few_inputs)
-      return back_by_product(layer, w, signals, count, below);
-    const bool rectified = patterns == 1 && !first && (&layer)[-1].unit == Unit::relu;
+    if (by_product(layer)) return back_by_product(layer, w, signals, count, below);
+    const bool rectified =
+        patterns == 1 && &layer != query.first && (&layer)[-1].unit == Unit::relu;
     back_through(layer, w, rectified ? units.values + (&layer)[-1].units_before : nullptr, signals,
                  count, below);
   };
-  // Then an output's own slope can wait for the end.
+  // Whether an output's weights are its first signals, with its own slope left to the end.
   const bool direct = last->by_output && last->unit != Unit::softmax;
   Vec<T> seen(0);
   Origin start;
@@ -227,7 +231,7 @@ WIDROW_FLAT bool jacobian_rows(const Query<T>& query, const Block<T>& units, con
     }
     for (; layer != query.first; --layer) {
       const Layer& hidden = layer[-1];
-      if (slim<T>(hidden)) {
+      if (slim<T>(hidden) && !by_product(hidden)) {
         with_vectors<T>(hidden, [&](auto n) {
           each([&](size_t k, Origin at) {
             const T* const h = units.values + place(hidden, at);
