@@ -129,18 +129,21 @@ def perceptron_defaults(s: Setting) -> Race:
     return text_race(text(s, 10_000, 50_000, 20), ours, Perceptron(n_jobs=s.threads))
 
 
-def network_race(s: Setting, solver: str, rate: float, **options) -> Race:
+def network_race(s: Setting, solver: str, rate: float, epochs: int, **options) -> Race:
     from sklearn.neural_network import MLPClassifier
 
     ours = wr.MLPClassifier(100, solver=solver, learning_rate=rate, batch_size=200, **options)
-    ours.set_params(weight_decay=1e-4 / 200, max_epochs=3, scale=False, random_state=0)
-    peer = MLPClassifier(100, solver=solver, learning_rate_init=rate, max_iter=3, random_state=0)
-    return text_race(text(s, 4000, 50_000, 20), ours, peer, 3)
+    ours.set_params(weight_decay=1e-4 / 200, max_epochs=epochs, scale=False, random_state=0)
+    peer = MLPClassifier(
+        100, solver=solver, learning_rate_init=rate, max_iter=epochs, random_state=0
+    )
+    return text_race(text(s, 4000, 50_000, 20), ours, peer, epochs)
 
 
-target("MLP on text, Adam", 5)(lambda s: network_race(s, "adam", 0.001))
+target("MLP on text, Adam", 5)(lambda s: network_race(s, "adam", 0.001, 3))
+# With fewer epochs both sides still swing, and either may be the more accurate by far.
 target("MLP on text, momentum", 5)(
-    lambda s: network_race(s, "sgd", 0.5, momentum=0.9, nesterov=True)
+    lambda s: network_race(s, "sgd", 0.5, 12, momentum=0.9, nesterov=True)
 )
 
 
