@@ -97,6 +97,25 @@ def test_a_valley_that_plain_chains_never_reach_is_weighed():
     assert Machine(random_state=0).fit(X).report_.residual < 1
 
 
+def test_groups_that_burst_apart_are_all_weighed():
+    X = spikes(80, 5000, shared=0.7, rate=0.03, groups=4)
+    report = Machine(random_state=0).fit(X).report_
+    assert report.stop == "goal"
+    assert report.residual < 1
+
+
+@pytest.mark.parametrize("shared", [0, 0.45])
+def test_many_units_to_a_row(shared):
+    """The load is that of 2000 units and 50,000 rows."""
+    X = spikes(200, 5000, shared, rate=0.03)
+    machine = Machine(random_state=0).fit(X)
+    assert machine.report_.stop == "goal"
+    assert machine.report_.residual < 1
+    if shared == 0:
+        runs = gibbs(machine.weights_, -machine.thresholds_, 1000, 5, 60)
+        assert moment_error(sum(v.T @ v for v in runs) / 60_000, X) < 1
+
+
 def test_a_network_of_neurons_is_recovered():
     rng, n = np.random.default_rng(0), 50
     W = np.triu(rng.normal(0, 1, (n, n)) * (rng.random((n, n)) < 0.15), 1)

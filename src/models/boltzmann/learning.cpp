@@ -68,6 +68,7 @@ void Learning::invert(const Pupil& machine, const TrainingPatterns& patterns,
   Report& report = machine.report;
   // The same rows again are more epochs, and other rows are more data.
   Counts counts(patterns.signs, patterns.visible);
+  if (!machine.problem) counts_ = {};
   if (const std::uint64_t hash = hash_of(counts); counts_.rows == 0 || hash != latest_rows_) {
     if (counts_.rows > 0) inverse_ising::add_scaled(counts.together, 1, counts_.together);
     counts.rows += counts_.rows;
@@ -95,7 +96,7 @@ void Learning::invert(const Pupil& machine, const TrainingPatterns& patterns,
     Refinement next = refinement_.value_or(Refinement());
     latest = next.epoch(weights, task, epoch_seed(report));
     const double error = task.exact ? divergence() : latest.finding.squared_error;
-    if (!latest.stop) machine.take(weights);
+    if (latest.moved) machine.take(weights);
     refinement_ = next;
     return Epoch{.error = error, .watched = latest.finding.distance};
   };

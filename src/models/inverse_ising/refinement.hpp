@@ -5,7 +5,7 @@
 #pragma once
 
 #include "models/boltzmann/options.hpp"
-#include "models/inverse_ising/target.hpp"
+#include "models/inverse_ising/survey.hpp"
 #include "runtime/archive.hpp"
 
 namespace widrow::detail::inverse_ising {
@@ -23,6 +23,9 @@ struct Task {
   [[nodiscard]] double limit() const { return tolerance.value_or(1); }
   /// That to work for, when an epoch takes so many sweeps.
   [[nodiscard]] double goal(double sweeps) const;
+  /// Chains that are driven quickly make a remote valley too light, and all alike, so that the
+  /// noise does not show it.
+  [[nodiscard]] bool credits(const Survey& survey, const Course& course) const;
 
   Target target;
   bool exact;
@@ -31,6 +34,9 @@ struct Task {
   std::optional<double> tolerance;
   double least_sweeps;
   double most_sweeps;
+  /// Enough for about ten sweeps at each level. The error in the log of a valley's weight is 3 at
+  /// two sweeps and 1 at three, and is lost in the noise at ten.
+  double careful_sweeps;
 };
 
 /// How a machine stands against the data.
@@ -52,19 +58,26 @@ Finding check(const Matrix<double>& weights, const Task& task, std::uint64_t see
 class Refinement {
  public:
   struct Outcome {
-    /// Of the weights that the epoch was given.
+    /// Of the weights that the epoch was given; if it stops, of those that it leaves.
     Finding finding;
-    /// Set if there is no more to gain, and then the weights have stayed as they were.
+    /// Set if there is no more to gain.
     std::optional<Stop> stop;
+    bool moved;
   };
   Outcome epoch(Matrix<double>& weights, const Task& task, std::uint64_t seed);
 
   void persist(Archive& archive, std::size_t units);
 
  private:
-  std::optional<Stop> judge(const Finding& finding, const Task& task, double sweeps);
+  Outcome sampled_epoch(Matrix<double>& weights, const Task& task, std::uint64_t seed);
+  /// The goal is for `distance`, and progress is that of `watched`.
+  std::optional<Stop> judge(double distance, double watched, const Task& task, double sweeps);
+  /// Adjusts the damping. If the latest step woke a valley that its survey had not seen, cuts it to
+  /// a third and returns true.
+  bool take_back(const Triangle& slopes, double distance);
+  void plan(double sweeps, const Course& latest);
 
-  double sweeps_ = 0;
+  Course next_;
   double damping_ = 0.25;
   /// The latest step, and the loss's slope along it and the distance where it began.
   Triangle step_;

@@ -10,13 +10,13 @@ namespace widrow::detail::inverse_ising {
 
 class States {
  public:
-  /// With no unit active.
-  States(std::size_t rows, std::size_t units);
+  /// With no unit active. The last `hidden` of the units do not count towards a row's level.
+  States(std::size_t rows, std::size_t units, std::size_t hidden = 0);
   /// From signs (rows, units). Unit i is active where it has the sign active[i].
   States(std::span<const std::int8_t> signs, std::span<const std::int8_t> active);
 
   [[nodiscard]] std::size_t rows() const { return bits_.size() / words_; }
-  [[nodiscard]] std::size_t units() const { return units_; }
+  [[nodiscard]] States without_rows() const { return {0, units_, units_ - visible_}; }
   std::uint32_t* operator[](std::size_t row) { return &bits_[row * words_]; }
   const std::uint32_t* operator[](std::size_t row) const { return &bits_[row * words_]; }
   /// The number of its active units.
@@ -29,42 +29,41 @@ class States {
   /// Drops the rows that are not `wanted`, which is asked of each in turn while it is still there.
   void keep(FunctionRef<bool(std::size_t)> wanted);
 
-  /// The sum over the rows of weights[row] v_i v_j.
-  [[nodiscard]] Triangle moments(std::span<const double> weights) const;
-  /// The log of each row's weight.
-  [[nodiscard]] Buffer<double> log_weights(const Triangle& theta) const;
-  /// -sum_i ln P(v_i | the rest) as a mean over the rows, and its gradient.
-  double pseudo_loss(const Triangle& theta, Triangle& gradient) const;
+  /// The number of rows in which both units are active.
+  [[nodiscard]] Triangle counts() const;
+  /// The visible units' moments in a `machine` (as from `square`) for which these weighted rows
+  /// stand. One unit of each pair gives way to its chance of being active, given the rest of the
+  /// row (Rao and Blackwell). Among sparse units that is worth tens of times as many rows.
+  [[nodiscard]] Triangle moments(const Matrix<float>& machine,
+                                 std::span<const double> weights) const;
+  /// The same, where each level has the given share and its rows divide that equally.
+  [[nodiscard]] Triangle moments_by_level(const Matrix<float>& machine,
+                                          Buffer<double> shares) const;
+  /// The log of each row's weight, from parameters of the visible units.
+  [[nodiscard]] Buffer<double> log_weights(Triangle theta) const;
+  /// -sum_i ln P(v_i | the rest) as a mean over the rows, and its gradient. `moments` are the rows'
+  /// own.
+  double pseudo_loss(const Triangle& theta, const Triangle& moments, Triangle& gradient) const;
+
+  /// The least that a `machine` has, with zeros beyond its units.
+  static std::size_t columns(std::size_t units) { return 32 * (units / 32 + 1); }
+  /// The couplings with a zero diagonal, and then a row of the biases times `bias_factor`.
+  [[nodiscard]] Matrix<float> square(const Triangle& theta, double bias_factor = 1) const;
 
  private:
-  /// Rows as floats, `pitch()` apart. A last unit is always active, and carries the biases.
-  struct Block {
-    std::size_t first;
-    std::size_t rows;
-    const float* values;
-    /// As many rows again, for the result.
-    float* out;
-  };
-  using Rows = std::span<const std::size_t>;
+  struct Strip;
 
-  [[nodiscard]] std::size_t pitch() const { return padded<float>(units_ + 1) | padded<float>(1); }
-  /// Whether a row's pairs are quicker to visit one by one than in a product of matrices.
-  [[nodiscard]] bool sparse(std::size_t row) const { return level(row) <= 6 + units_ / 16; }
-  /// Calls `body(place)` for the terms of a Triangle that are 1 in the row. `list` has room for all
-  /// the units.
+  /// Writes a row's active units, and returns their number.
+  std::size_t list(std::size_t row, std::uint32_t* units) const;
+  /// Calls `body(row, place)` for the terms of a Triangle that are 1, in the rows for which that is
+  /// quicker than a product. Returns the other rows.
   template <class Body>
-  void for_terms(std::size_t row, std::size_t* list, const Body& body) const;
-  /// Of rows [begin, end) of `chosen`, or if that is empty of all.
-  void for_blocks(Rows chosen, std::size_t begin, std::size_t end,
-                  FunctionRef<void(const Block&)> body) const;
-  /// The weights with a zero diagonal, and then a row of the biases times `bias_factor`.
-  [[nodiscard]] Matrix<float> square(const Triangle& theta, double bias_factor) const;
-  void find_fields(const Block& block, const Matrix<float>& weights) const;
-  /// The sum over the blocks of values' out, where `fill` writes out.
-  [[nodiscard]] Matrix<double> sum_products(Rows chosen,
-                                            FunctionRef<void(const Block&)> fill) const;
+  Buffer<std::size_t> for_sparse_terms(const Body& body) const;
+  /// Cuts these rows into parts, in order, and each part into strips, across threads.
+  void for_strips(std::span<const std::size_t> chosen, FunctionRef<void(const Strip&)> body) const;
 
   std::size_t units_;
+  std::size_t visible_;
   std::size_t words_;
   Buffer<std::uint32_t> bits_;
 };

@@ -12,19 +12,30 @@
 
 namespace widrow::detail::inverse_ising {
 
+struct Course {
+  /// About how many the chains roam for, in all.
+  double sweeps = 0;
+  /// If a remote valley is expected, half as many again go to driving them slowly.
+  bool remote = false;
+};
+
 struct Survey {
-  /// Runs about `sweeps` in all, from the parameters of `units` units.
-  Survey(const Triangle& theta, std::size_t units, const Target& target, std::size_t sweeps,
+  /// From the parameters of `units` units.
+  Survey(const Triangle& theta, std::size_t units, const Target& target, const Course& course,
          std::uint64_t seed);
 
-  /// The visible states, of which every level has some.
+  /// Every level has some.
   States states;
   /// The log of each level's share of the distribution.
   Buffer<double> log_shares;
   Triangle moments;
   /// The standard error of these moments, from the spread between chains, as Target::error.
   double noise = 0;
-  /// If any chain found that bursts have swallowed the machine, `log_shares` as the worst saw them.
+  /// The mean square of the level's distance from the data's mean, over the data's variance.
+  double spread = 0;
+  /// Whether a valley that matters lies where the chains go only if they are driven.
+  bool found_remote = false;
+  /// If bursts have swallowed the machine, `log_shares` at their worst.
   Buffer<double> runaway;
 };
 

@@ -50,7 +50,7 @@ Counts::Counts(std::span<const std::int8_t> signs, std::size_t units) {
   // Any choice gives the same counts, and the opposite of a row is mostly the rarer states.
   Buffer<std::int8_t> active(units);
   for (std::size_t i = 0; i < units; ++i) active[i] = signs[i] > 0 ? -1 : 1;
-  together = States(signs, active).moments(Buffer<double>(count, 1));
+  together = States(signs, active).counts();
   recount(together, rows, active);
 }
 
@@ -75,13 +75,22 @@ Target::Target(const Counts& counts, std::size_t visible)
   level_variance = std::max(1.0, level_variance - level_mean * (1 + level_mean));
 }
 
+// Half an event more of either kind gives an error to a moment of 0, too.
+double Target::variance(std::size_t place) const {
+  const double share = (moments[place] * rows + 0.5) / (rows + 1);
+  return share * (1 - share) / rows;
+}
+
 Sizes Target::errors(const Triangle& differences) const {
-  // Half an event more of either kind gives an error to a moment of 0, too.
-  const auto square = [&](std::size_t place) {
-    const double share = (moments[place] * rows + 0.5) / (rows + 1);
-    return differences[place] * differences[place] * rows / (share * (1 - share));
-  };
-  return {units(), square};
+  return {units(), [&](std::size_t k) { return differences[k] * differences[k] / variance(k); }};
+}
+
+double Target::common_error(const Triangle& differences) const {
+  double sum = 0;
+  for_pairs(units(), [&](std::size_t, std::size_t, std::size_t place) {
+    sum += differences[place] / std::sqrt(variance(place));
+  });
+  return std::abs(sum) / std::max(1.0, static_cast<double>(triangle_size(units() - 1)));
 }
 
 // The sign s_i is active_i (2 v_i - 1).

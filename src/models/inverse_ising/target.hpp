@@ -34,6 +34,8 @@ class Target {
   [[nodiscard]] double far_level() const { return level_mean + 8 * std::sqrt(level_variance); }
   /// Of differences in moments, in standard errors.
   [[nodiscard]] Sizes errors(const Triangle& differences) const;
+  /// The part of the pairs' error that they all have in common.
+  [[nodiscard]] double common_error(const Triangle& differences) const;
   [[nodiscard]] double error(const Triangle& differences) const {
     return errors(differences).larger();
   }
@@ -50,6 +52,10 @@ class Target {
   /// Of the number of active units. The variance is taken to be at least 1.
   double level_mean = 0;
   double level_variance = 0;
+
+ private:
+  /// The square of a moment's standard error.
+  [[nodiscard]] double variance(std::size_t place) const;
 };
 
 /// Coordinates x in which the likelihood of independent units has the curvature 1 every way: a
@@ -59,6 +65,10 @@ class Whitening {
   /// With `stiffness`, a penalty on the couplings of so many times their curvature is included.
   explicit Whitening(const Target& target, double stiffness = 0);
 
+  /// Of a term, in the parameters.
+  [[nodiscard]] double curvature(std::size_t place) const {
+    return 1 / (scales_[place] * scales_[place]);
+  }
   [[nodiscard]] Triangle parameters(Triangle x) const;
   /// From the gradient in the parameters, that in x.
   [[nodiscard]] Triangle gradient(Triangle slopes) const;

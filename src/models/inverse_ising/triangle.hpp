@@ -45,8 +45,9 @@ struct Sizes {
 inline double dot(const Triangle& a, const Triangle& b) {
   return dense<double>().dot(a.data(), b.data(), a.size());
 }
+/// As far as both go.
 inline void add_scaled(Triangle& to, double factor, const Triangle& x) {
-  dense<double>().add_scaled(to.data(), factor, x.data(), to.size());
+  dense<double>().add_scaled(to.data(), factor, x.data(), std::min(to.size(), x.size()));
 }
 
 }  // namespace widrow::detail::inverse_ising

@@ -1,50 +1,33 @@
 #include "models/inverse_ising/walker.hpp"
 
 #include <limits>
+#include <numeric>
 
 #include "models/boltzmann/enumeration.hpp"
 
 namespace widrow::detail::inverse_ising {
 
-void Tallies::Level::add(const Level& more) {
-  *this = {samples + more.samples, up + more.up, down + more.down, visits + more.visits,
-           mass + more.mass};
-}
-
-double Tallies::slope(std::size_t k) const {
-  return exact_log(levels[k - 1].up / levels[k - 1].samples * levels[k].samples / levels[k].down);
-}
-
-Buffer<double> Tallies::log_shares() const {
-  Buffer<double> logs(levels.size());
-  const auto found = std::ranges::find_if(levels, &Level::frequented);
-  const std::size_t first = found == levels.end() ? 0 : found - levels.begin();
-  for (std::size_t k = first; k < logs.size(); ++k) {
-    if (levels[k].frequented()) {
-      logs[k] = exact_log(levels[k].mass);
-    } else if (k > 0) {
-      logs[k] = logs[k - 1] + slope(k);
-    }
+Buffer<double> level_shares(const Buffer<Visits>& visits, const Buffer<double>& slopes,
+                            double sure) {
+  Buffer<double> logs(visits.size());
+  std::partial_sum(slopes.begin(), slopes.end(), logs.begin());
+  sure = std::min(sure, std::ranges::max(visits, {}, &Visits::trips).trips / 4);
+  const auto anchors = [=](const Visits& level) { return level.frequent() && level.trips >= sure; };
+  const std::size_t first = std::ranges::find_if(visits, anchors) - visits.begin();
+  double offset = first < logs.size() ? exact_log(visits[first].mass) - logs[first] : 0;
+  for (std::size_t k = 0; k < logs.size(); ++k) {
+    if (anchors(visits[k])) offset = exact_log(visits[k].mass) - logs[k];
+    logs[k] = visits[k].frequent() ? exact_log(visits[k].mass) : logs[k] + offset;
   }
-  for (std::size_t k = first; k > 0; --k) logs[k - 1] = logs[k] - slope(k);
   const double total = log_sum_exp(logs.data(), logs.size());
   for (double& value : logs) value -= total;
   return logs;
 }
 
-Triangle Tallies::moments(const States& states) const {
-  Buffer<double> each = log_shares();
-  Buffer<double> rows(each.size());
-  paced(states.rows(), 4, [&](std::size_t row) { ++rows[states.level(row)]; });
-  for (std::size_t k = 0; k < each.size(); ++k) each[k] = exact_exp(each[k]) / rows[k];
-  Buffer<double> weights(states.rows());
-  paced(weights.size(), 4, [&](std::size_t row) { weights[row] = each[states.level(row)]; });
-  return states.moments(weights);
-}
-
-Walker::Walker(const Matrix<float>& weights, std::size_t visible, Stream stream)
-    : states(0, visible),
-      tallies{Buffer<Tallies::Level>(visible + 1)},
+Walker::Walker(const Matrix<float>& weights, std::size_t visible, std::size_t home, Stream stream)
+    : states(0, weights.rows() - 1, weights.rows() - 1 - visible),
+      links(visible + 2),
+      visits(visible + 1),
       rows_(3, weights.stride()),
       biases_(visible + 1),
       lifts_(visible + 2),
@@ -57,46 +40,55 @@ Walker::Walker(const Matrix<float>& weights, std::size_t visible, Stream stream)
             .signs = rows_[1],
             .noise = rows_[2],
             .lifts = lifts_.data(),
-            .level = 0},
+            .level = 0,
+            .first = 0},
+      home_(home),
+      last_trips_(visible + 1),
       stream_(stream) {
   std::copy_n(row(walk_.units), walk_.units, walk_.fields);
   std::fill_n(walk_.signs, walk_.units, 1);
 }
 
-void Walker::drive(bool upward, std::size_t dwell, std::size_t home) {
+void Walker::drive(bool upward, std::size_t dwell) {
   constexpr float wall = std::numeric_limits<float>::infinity();
   std::ranges::fill(lifts_, upward ? -wall : wall);
   sweep();
-  record(false);
+  record();
   Buffer<float> at_home(rows_[0], rows_[2]);
   float lift = 0;
   for (std::size_t left = walk_.visible; left > 0; --left) {
     if (left % (1 + walk_.visible / 128) == 0) find_valley();
     const std::size_t next = upward ? walk_.level + 1 : walk_.level - 1;
     const std::size_t upper = std::max(walk_.level, next);
+    links[upward ? upper + 1 : upper - 1].lift = lift;
+    // Between walls, activity only creeps along the order of the sweep. It would heap up where it
+    // enters, if that were always the same place.
+    walk_.first =
+        std::size_t{16} * stream_.below(static_cast<std::uint32_t>((walk_.visible + 15) / 16));
     float push = upward ? 0.5F : -0.5F;
     for (std::size_t done = 0; done < dwell || walk_.level != next; ++done) {
       if (done > dwell) lift += std::exchange(push, 2 * push);
       lifts_[upper] = lift;
       sweep();
-      record(false);
+      record();
     }
     lifts_[upper] = upward ? wall : -wall;
-    lift = static_cast<float>(-tallies.slope(upper));
-    if (next == home) at_home.assign(rows_[0], rows_[2]);
+    lift = static_cast<float>(-links[upper].slope());
+    if (next == home_) at_home.assign(rows_[0], rows_[2]);
   }
   std::ranges::copy(at_home, rows_[0]);
-  walk_.level = home;
+  walk_.level = home_;
+  walk_.first = 0;
 }
 
 void Walker::roam(std::size_t samples, std::size_t thin, const Buffer<double>& usual,
                   std::span<const Assembly> known) {
-  // The assemblies take turns, and get about a fifth of the time.
+  // The assemblies take turns, and get about a third of the time.
   std::size_t turn = 0;
   std::size_t credit = 0;
   const auto advance = [&] {
     sweep();
-    credit += 1 + walk_.units / 2;
+    credit += 1 + walk_.units;
     while (!known.empty() && credit >= 16 + known[turn].members.size()) {
       credit -= 16 + known[turn].members.size();
       try_flipping(known[turn]);
@@ -108,14 +100,17 @@ void Walker::roam(std::size_t samples, std::size_t thin, const Buffer<double>& u
   for (std::size_t round = 0; round < rounds; ++round) {
     choose_bias(usual);
     for (std::size_t k = 0; k < samples / rounds; ++k) {
-      for (std::size_t done = 0; done < thin; ++done) advance();
-      record(round > 0);
+      for (std::size_t done = 0; done < thin; ++done) {
+        advance();
+        if (round > 0) note_visit();
+      }
+      record();
+      if (round > 0) ++visits[walk_.level].samples;
     }
     if (round == 0) unsettled = states.rows();
   }
-  states.keep([&](std::size_t r) {
-    return r >= unsettled || !tallies.levels[states.level(r)].frequented();
-  });
+  states.keep(
+      [&](std::size_t r) { return r >= unsettled || visits[states.level(r)].samples < 16; });
 }
 
 void Walker::sweep() {
@@ -124,12 +119,33 @@ void Walker::sweep() {
   pace_(walk_.units * (1 + walk_.level / 16));
 }
 
-void Walker::record(bool settled) {
+void Walker::record() {
   const std::size_t last = states.rows();
   states.resize(last + 1);
-  const kernels::Walking::Rates rates = kernels_->observe(walk_, states[last]);
-  const double visits = settled ? 1 : 0;
-  tallies.levels[walk_.level].add({1, rates.up, rates.down, visits, visits * masses_[walk_.level]});
+  Link& below = links[walk_.level];
+  Link& above = links[walk_.level + 1];
+  const kernels::Walking::Rates rates =
+      kernels_->observe(walk_, above.lift, below.lift, states[last]);
+  for (std::size_t i = walk_.visible; i < walk_.units; ++i)
+    states[last][i / 32] |= (walk_.signs[i] < 0 ? 1U : 0U) << i % 32;
+  ++above.lower;
+  above.up += rates.up;
+  ++below.upper;
+  below.down += rates.down;
+}
+
+Buffer<double> Walker::slopes() const {
+  Buffer<double> all(visits.size());
+  for (std::size_t k = 1; k < all.size(); ++k) all[k] = links[k].slope();
+  return all;
+}
+
+void Walker::note_visit() {
+  const std::size_t k = walk_.level;
+  const std::size_t above = k > home_ ? 1 : 0;
+  if (k == home_ || above != trip_ % 2) trip_ = (trip_ | 1) + 1 + above;
+  if (std::exchange(last_trips_[k], trip_) != trip_) ++visits[k].trips;
+  visits[k].mass += masses_[k];
 }
 
 void Walker::find_valley() {
@@ -194,14 +210,19 @@ void Walker::try_flipping(const Assembly& assembly) {
   walk_.level = level;
 }
 
-// Time goes to the levels that the machine favours, to those that the data does, and a little to
-// all. A hollow is filled a thirty-second short, and by at most 48 nats, lest an error in its depth
-// make it a trap.
+// Time goes to the levels that the machine favours, to those that make up its variance, to those
+// that the data favours, and a little to all. A hollow is filled a thirty-second short, and by at
+// most 48 nats, lest an error in its depth make it a trap.
 void Walker::choose_bias(const Buffer<double>& usual) {
-  const Buffer<double> logs = tallies.log_shares();
+  const Buffer<double> logs = log_shares();
   const double log_floor = exact_log(0.5 / static_cast<double>(logs.size()));
+  Buffer<double> spread(logs.size());
+  for (std::size_t k = 0; k < logs.size(); ++k)
+    spread[k] = logs[k] +
+                2 * exact_log(std::abs(static_cast<double>(k) - static_cast<double>(home_) - 0.5));
+  const double variance = log_sum_exp(spread.data(), spread.size());
   for (std::size_t k = 0; k < logs.size(); ++k) {
-    const std::array<double, 3> parts{logs[k], usual[k],
+    const std::array<double, 4> parts{logs[k], spread[k] - variance, usual[k],
                                       log_floor + std::min(logs[k] / 32, logs[k] + 48)};
     biases_[k] = log_sum_exp(parts.data(), parts.size()) - logs[k];
     if (k > 0) lifts_[k] = static_cast<float>(biases_[k] - biases_[k - 1]);

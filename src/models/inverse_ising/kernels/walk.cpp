@@ -62,7 +62,8 @@ WIDROW_INLINE bool try_units(Walk& walk, size_t begin, size_t end) {
 
 void sweep_walk(Walk& walk, std::uint32_t key_a, std::uint32_t key_b) {
   draw_logistic(walk.noise, walk.units, key_a, key_b);
-  try_units<true>(walk, 0, walk.visible);
+  try_units<true>(walk, walk.first, walk.visible);
+  try_units<true>(walk, 0, walk.first);
   try_units<false>(walk, walk.visible, walk.units);
 }
 
@@ -71,15 +72,16 @@ bool descend_walk(Walk& walk) {
   return try_units<false>(walk, 0, walk.units);
 }
 
-Walking::Rates observe_walk(const Walk& walk, std::uint32_t* bits) {
+Walking::Rates observe_walk(const Walk& walk, float above, float below, std::uint32_t* bits) {
   PartialSums<float> up;
   PartialSums<float> down;
   for_lines<float>(walk.visible, [&](size_t i, size_t k, auto part) {
     const Floats signs = part.load(walk.signs + i);
-    const Floats half = signs * part.load(walk.fields + i) * Floats(0.5F);
-    const Exponential<float> e(xsimd::min(xsimd::max(half, Floats(-60)), Floats(60)));
-    const Floats rate = fused(e.scale, e.excess, e.scale);
     const Mask<float> active = signs < Floats(0);
+    const Floats gain =
+        signs * (part.load(walk.fields + i) + xsimd::select(active, Floats(below), Floats(above)));
+    const Exponential<float> e(xsimd::min(xsimd::max(-gain, Floats(-80)), Floats(80)));
+    const Floats rate = Floats(1) / e.plus(1);
     up.parts[k] += xsimd::select(signs > Floats(0), rate, Floats(0));
     down.parts[k] += xsimd::select(active, rate, Floats(0));
     if (i < walk.visible) bits[i / 32] |= static_cast<std::uint32_t>(active.mask()) << i % 32;
@@ -87,18 +89,9 @@ Walking::Rates observe_walk(const Walk& walk, std::uint32_t* bits) {
   return {up.total(), down.total()};
 }
 
-void unpack_bits(const std::uint32_t* bits, float value, float* out, size_t n) {
-  constexpr std::uint32_t powers[] = {1,   2,   4,    8,    16,   32,   64,    128,
-                                      256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
-  for (size_t i = 0; i < n; i += walk_lanes) {
-    const auto clear = (LaneWords(bits[i / 32] >> i % 32) & load(powers)) == LaneWords(0);
-    store(out + i, xsimd::select(xsimd::batch_bool_cast<float>(clear), Floats(0), Floats(value)));
-  }
-}
-
 }  // namespace
 
 WIDROW_KERNEL_TABLE(Walking) = {
-    .sweep = sweep_walk, .descend = descend_walk, .observe = observe_walk, .unpack = unpack_bits};
+    .sweep = sweep_walk, .descend = descend_walk, .observe = observe_walk};
 
 }  // namespace widrow::kernels

@@ -23,23 +23,24 @@ struct Walk {
   const float* lifts;
   /// The visible units that are active.
   std::size_t level;
+  /// The visible unit at which a sweep begins: a multiple of 16.
+  std::size_t first;
 };
 
 struct Walking {
-  /// Sums of exp(gain / 2) over the flips that would raise the level, and that would lower it.
+  /// Sums of the chances of the flips that would raise the level, and that would lower it.
   struct Rates {
     float up;
     float down;
   };
 
-  /// Tries each unit once, in order. Unit i draws word i of the key.
+  /// Tries each unit once, in order from `first`. Unit i draws word i of the key.
   void (*sweep)(Walk& walk, std::uint32_t key_a, std::uint32_t key_b);
   /// A sweep at T = 0, without the bias, which leaves `level` stale. False if nothing flipped.
   bool (*descend)(Walk& walk);
-  /// Also sets the bits of the active visible units, in words that hold zeros.
-  Rates (*observe)(const Walk& walk, std::uint32_t* bits);
-  /// `value` for each bit that is set and 0 for the others, for n bits in whole lines.
-  void (*unpack)(const std::uint32_t* bits, float value, float* out, std::size_t n);
+  /// Under these lifts to the level above and from that below. Also sets the bits of the active
+  /// visible units, in words that hold zeros.
+  Rates (*observe)(const Walk& walk, float above, float below, std::uint32_t* bits);
 };
 
 }  // namespace widrow::kernels
