@@ -32,7 +32,8 @@ Triangle partial_correlations(const Target& target, double& squares) {
         (target.moments[place] - target.mean(i) * target.mean(j)) * scales[i] * scales[j];
     squares += 2 * correlations[j][i] * correlations[j][i];
   });
-  Cholesky::of(std::move(correlations)).value().solve(inverse.data(), n, inverse.stride());
+  if (const std::optional<Cholesky> factor = Cholesky::of(std::move(correlations)))
+    factor->solve(inverse.data(), n, inverse.stride());
   Triangle result = cleared<double>(triangle_size(n));
   for_pairs(n, [&](std::size_t i, std::size_t j, std::size_t place) {
     result[place] = -inverse[i][j] / std::sqrt(inverse[i][i] * inverse[j][j]);

@@ -27,6 +27,9 @@ Finding assess(const Loss& loss, const Triangle& moments, double noise) {
           .distance = std::max(noise, target.error(loss.gradient(moments)))};
 }
 
+/// Of two independent errors.
+double together(double a, double b) { return std::sqrt(a * a + b * b); }
+
 /// The sweeps that would bring a survey's noise to `wanted`, in steps that stay modest.
 double sweeps_for(double wanted, double noise, double sweeps, const Task& task) {
   const double factor = std::clamp(noise * noise / (wanted * wanted), 0.8, 6.0);
@@ -141,10 +144,10 @@ Refinement::Outcome Refinement::sampled_epoch(Matrix<double>& weights, const Tas
   // speaks for the shifted machine too.
   const double noise = deferred ? survey.noise / survey.spread : survey.noise;
   const double limit = 0.98 * task.limit();
-  if (deferred && credible && survey.spread > 0.5 && std::hypot(distance, noise) <= limit) {
+  if (deferred && credible && survey.spread > 0.5 && together(distance, noise) <= limit) {
     Finding last = assess(loss, survey.moments, 0);
-    last.residual = std::hypot(last.residual, noise);
-    last.distance = std::hypot(distance, noise);
+    last.residual = together(last.residual, noise);
+    last.distance = together(distance, noise);
     target.apply(change, weights);
     best_ = slope_ = 0;
     return {last, Stop::goal, true};
