@@ -22,11 +22,12 @@ configure() {
     -DWIDROW_XSIMD_INCLUDE="$(package_folder pythran)" "${@:2}"
 }
 
-# quick_build NAME COMPILER_FLAGS FLAGS...: the library and its tests, for one run.
+# quick_build NAME COMPILER_FLAGS FLAGS...: the library and its tests, or TARGETS, for one run.
 quick_build() {
   CFLAGS=$2 CXXFLAGS=$2 CMAKE_CXX_COMPILER_LAUNCHER='' configure "$1" -DWIDROW_TESTS=ON \
     -DCMAKE_CXX_FLAGS_RELEASE= -DCMAKE_PROJECT_widrow_INCLUDE="$root/.ci/quick.cmake" "${@:3}"
-  cmake --build "build/$1" -- --quiet
+  # shellcheck disable=SC2086
+  cmake --build "build/$1" --target ${TARGETS:-all} -- --quiet
 }
 
 # zig_build NAME TARGET COMPILER_FLAGS FLAGS...: quick_build, by Clang and libc++ for any system.

@@ -13,8 +13,8 @@
 
 #include "simd/dispatch.hpp"
 
-#ifdef WIDROW_PATH_PORTABLE
-// Its time goes to the C library's fma, so unrolling would only lengthen the build.
+#if defined(WIDROW_PATH_PORTABLE) || !defined(__OPTIMIZE__)
+// Such code is slow anyway (the portable fma is a call), and unrolling only lengthens the build.
 #define WIDROW_INLINE inline
 #define WIDROW_FLAT
 #define WIDROW_UNROLL

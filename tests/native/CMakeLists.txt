@@ -46,6 +46,10 @@ add_library(harness OBJECT ${suite}/harness.cpp)
 if(BUILD_SHARED_LIBS)  # which does not export it
   target_sources(harness PRIVATE ${PROJECT_SOURCE_DIR}/src/runtime/checksum.cpp)
 endif()
+if(NOT CMAKE_CXX_FLAGS MATCHES sanitize)  # these also run under emulators
+  set_source_files_properties(test_kernels.cpp ${suite}/harness.cpp
+    ${PROJECT_SOURCE_DIR}/src/runtime/checksum.cpp PROPERTIES COMPILE_OPTIONS -O1)
+endif()
 foreach(language c cpp)
   add_executable(conformance_${language} ${suite}/run.${language})
   target_link_libraries(conformance_${language} PRIVATE harness widrow)
