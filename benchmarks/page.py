@@ -1,4 +1,4 @@
-"""From saved rows, rewrites the targets of docs/performance.md, and prints the survey.
+"""From saved rows, rewrites the tables of docs/performance.md, and prints the whole survey.
 
 python -m benchmarks --save rows.jsonl && python -m benchmarks.page rows.jsonl
 """
@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from .race import SIZES
-from .report import Row, duration
+from .report import Row, duration, standing
 
 TIMES = "\N{MULTIPLICATION SIGN}"
 DOCS = Path(__file__).parent.parent / "docs"
@@ -38,28 +38,45 @@ def fastest_peer(row: Row) -> str:
     return str(min(row["peers"], key=row["peers"].get))
 
 
-def shortfall(row: Row) -> str:
-    share = 1 - row["ratio"] / row["target"]
-    return f", **missed** by {share:.1%}" if share > 0 else ""
+def work(row: Row) -> str:
+    """A target's name, less the shape by which it differs from its like."""
+    name = str(row["name"]).removeprefix("population: ").replace(", odd shape", "")
+    return re.sub(r" \d+(-\d+){2,}| \d+x\d+(?= at)|, \d+ units$", "", name)
 
 
-def label(row: Row) -> str:
-    """A target's name, and its shape unless the name gives its sizes."""
-    name = str(row["name"]).removeprefix("population: ")
-    return name if re.search(r"\d{3}|\dx\d", name) else f"{name}, {row['shape']}"
+def grouped(rows: list[Row]) -> list[list[Row]]:
+    """Those of one work and target, the worst first."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[work(row), row["target"]].append(row)
+    return [sorted(group, key=standing) for group in groups.values()]
+
+
+def measured(row: Row) -> str:
+    shape = f"{row['shape']}: " if row["shape"] else ""
+    return f"{shape}{duration(row['ours'][row['interface']])} a {row['unit']}"
 
 
 def target_table(rows: list[Row]) -> str:
-    def cells(row: Row) -> list[str]:
-        ours = row["ours"][row["interface"]]
-        others = (
-            f"{p} {times(t / ours)}" for p, t in row["peers"].items() if p != fastest_peer(row)
-        )
-        goal = f"{row['target']:g}{TIMES}" + shortfall(row)
-        ratio = f"**{times(row['ratio'])}** {fastest_peer(row)}" + " †" * bool(row["disagrees"])
-        return [label(row), f"{duration(ours)} a {row['unit']}", ratio, goal, ", ".join(others)]
+    def cells(group: list[Row]) -> list[str]:
+        worst = group[0]
+        span = " to ".join(dict.fromkeys(times(row["ratio"]) for row in (worst, group[-1])))
+        span += " †" * any(row["disagrees"] for row in group)
+        goal = f"{worst['target']:g}{TIMES}" + ", **missed**" * (standing(worst) < 1)
+        return [work(worst), span, fastest_peer(worst), goal, measured(worst)]
 
-    return table(["Work", "widrow", "Fastest peer", "Target", "Other peers"], map(cells, rows))
+    header = ["Work", "Ratio", "Fastest peer", "Target", "widrow, at the least ratio"]
+    return table(header, map(cells, grouped(rows)))
+
+
+def worst_table(rows: list[Row], count: int = 8) -> str:
+    """Calls under 20 microseconds are not tuned."""
+    worst = {}
+    for row in sorted(rows, key=standing):
+        if row["unit"] != "call" or row["ours"]["Python"] > 20e-6:
+            worst.setdefault(row["name"], row)
+    lines = [[r["name"], times(r["ratio"]), fastest_peer(r), measured(r)] for r in worst.values()]
+    return table(["Operation", "Ratio", "Fastest peer", "widrow"], lines[:count])
 
 
 def thread_gain(row: Row, paired: dict[tuple[str, str], Row]) -> float | None:
@@ -131,9 +148,9 @@ def chart(rows: list[Row], path: Path) -> None:
     bars = axes.barh(places, [row["ratio"] for row in rows], color="#7fb2d6")
     axes.bar_label(bars, [times(row["ratio"]) for row in rows], padding=9, fontsize=8)
     axes.plot([row["target"] for row in rows], places, "k|", markersize=11, label="target")
-    axes.set_yticks(places, list(map(label, rows)), fontsize=8)
-    axes.set(xscale="log", xlim=(0.5, 100), ylim=(len(rows) - 0.4, -0.6))
-    axes.set_xticks([1, 2, 5, 10, 20, 50], ["1", "2", "5", "10", "20", "50"])
+    axes.set_yticks(places, list(map(work, rows)), fontsize=8)
+    axes.set(xscale="log", xlim=(0.2, 3000), ylim=(len(rows) - 0.4, -0.6))
+    axes.set_xticks(ticks := [1, 3, 10, 30, 100, 1000], list(map(str, ticks)))
     axes.set_xlabel("times the fastest peer's speed")
     axes.legend(loc="upper right")
     figure.savefig(path, dpi=100)
@@ -148,9 +165,12 @@ def main(path: str) -> None:
     survey = [row for row in single if not row["target"]]
     print(tally_table(survey, paired), survey_table(survey, paired), sep="\n\n")
     page = DOCS / "performance.md"
-    marked = re.compile(r"(?<=<!-- targets -->).*?(?=<!-- end -->)", re.DOTALL)
-    page.write_text(marked.sub(f"\n{target_table(targets)}\n", page.read_text()))
-    chart(targets, DOCS / "images" / "speed.png")
+    text = page.read_text()
+    for mark, lines in {"targets": target_table(targets), "survey": worst_table(survey)}.items():
+        marked = re.compile(rf"(?<=<!-- {mark} -->).*?(?=<!-- end -->)", re.DOTALL)
+        text = marked.sub(f"\n\n{lines}\n\n", text)
+    page.write_text(text)
+    chart([group[0] for group in grouped(targets)], DOCS / "images" / "speed.png")
 
 
 if __name__ == "__main__":

@@ -99,7 +99,7 @@ def recall_race(setting, P, count, rule="hebb", heat=0.0, clamp=False):
     return Race(ours, {"numba": peer}, as_near(truth), shape, count, "cue")
 
 
-@target("Hopfield asynchronous recall", 6)
+@target("Hopfield asynchronous recall", 10)
 def asynchronous(setting):
     return recall_race(setting, draw(setting, 2048, 200), 1000)
 

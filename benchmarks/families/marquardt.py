@@ -45,7 +45,7 @@ def race(s: Setting, rows: int, units: int) -> Race:
     return Race(lambda: model.fit(*data), {"SciPy": peer}, agree, f"{rows} rows, {units} units")
 
 
-@target("Friedman's function", 4)
+@target("Levenberg-Marquardt on Friedman's function", 4)
 def friedman_1000(s: Setting) -> Race:
     return race(Setting(s.rng, dtype=np.float64), 1000, 20)
 

@@ -43,7 +43,7 @@ def no_worse(X: np.ndarray, y: np.ndarray) -> Callable[[Any, Any], bool]:
     return lambda ours, theirs: error(ours) <= max(1.1 * error(theirs), 1e-3)
 
 
-@target("prediction, 4000 centres in 3-D", 8)
+@target("prediction, 4000 centres in 3-D", 15)
 def prediction(s: Setting) -> Race:
     X, new = s.rng.random((4000, 3)), s.rng.random((2000, 3))
     net, peer = wr.RBFNetwork(sigma=0.05).fit(X, surface(X)), interpolator(X, surface(X), 0.05)
@@ -51,7 +51,7 @@ def prediction(s: Setting) -> Race:
     return Race(lambda: net.predict(new), peers, close(1e-8), "float64", 4000 * 2000, "pair")
 
 
-@target("fit, 4000 centres in 3-D", 1.8)
+@target("fit, 4000 centres in 3-D", 3)
 def fit(s: Setting) -> Race:
     X = s.rng.random((4000, 3))
     y, net = surface(X), wr.RBFNetwork(sigma=0.05)
