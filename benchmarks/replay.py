@@ -80,7 +80,8 @@ def _record(work: Callable[[], object]) -> list[_Recorded]:
         calls.append(_Recorded(core.to_bytes(), method, description, arrays, epochs=epochs))
 
     def call(core: _core.Model, operation: str, arrays: dict[str, Any], arguments: str) -> None:
-        method = "predict" if operation == "predict" else "call"
+        dense = not _arrays.is_sparse(arrays.get("X"))
+        method = "predict" if operation == "predict" and dense else "call"
         calls.append(_Recorded(core.to_bytes(), method, operation, arrays, arguments))
 
     def save(core: _core.Model, path: bytes) -> None:
@@ -103,9 +104,19 @@ def _record(work: Callable[[], object]) -> list[_Recorded]:
     return calls
 
 
+def _named(name: str, values: Any) -> dict[str, np.ndarray]:
+    """A sparse matrix is four arrays."""
+    if not _arrays.is_sparse(values):
+        return {name: np.asarray(_arrays.as_array(values, name), order="C")}
+    parts = (*_arrays.compressed_rows(values, name)[:3], np.array(values.shape))
+    return dict(
+        zip((name + end for end in ("", ".indices", ".indptr", ".shape")), parts, strict=True)
+    )
+
+
 def _native(recorded: _Recorded, alive: list[object]) -> _Call:
-    given = {k: _arrays.as_array(v, k) for k, v in recorded.arrays.items() if v is not None}
-    given = {name: np.asarray(array, order="C") for name, array in given.items()}
+    present = [(name, values) for name, values in recorded.arrays.items() if values is not None]
+    given = {name: array for pair in present for name, array in _named(*pair).items()}
     arrays = [
         _Array(name.encode(), a.ctypes.data, _DTYPES.index(a.dtype), a.ndim, a.shape)
         for name, a in given.items()

@@ -95,7 +95,7 @@ def online_images(s: Setting) -> Race:
     return online_race(*pairs(s, 3000, 784, 784))
 
 
-@target("Least squares 60000x784", 3)
+@target("Least squares 60000x784", 7)
 def least_squares(s: Setting) -> Race:
     return solve_race(*pairs(Setting(s.rng, dtype=np.float64), 60000, 784, 10), others=False)
 

@@ -56,7 +56,7 @@ def fit_race(s: Setting, X, labels, Y, epochs: int, variant="plain") -> Race:
     )
 
 
-@target("Perceptron 784-10", 12)
+@target("Perceptron 784-10", 45)
 def images(s: Setting) -> Race:
     return fit_race(s, *problem(s, 10000, 784, 10), epochs=3)
 
