@@ -96,11 +96,11 @@ def evolution(s: Setting, sizes: Sequence[int], size: int, rows: int, generation
     )
 
 
-target("population", 8)(lambda s: learning(s, (20, 10, 1), 1024, 200, 5, False))
-target("population, odd shape", 8)(lambda s: learning(s, (19, 11, 2), 1001, 201, 5, False))
+target("population", 25)(lambda s: learning(s, (20, 10, 1), 1024, 200, 5, False))
+target("population, odd shape", 25)(lambda s: learning(s, (19, 11, 2), 1001, 201, 5, False))
 target("small population", 3)(lambda s: learning(s, (2, 4, 1), 1024, 200, 25, False))
-target("evolution", 4)(lambda s: evolution(s, (21, 5, 1), 1024, 3, 300))
-target("evolution, odd shape", 4)(lambda s: evolution(s, (17, 7, 2), 1001, 5, 300))
+target("evolution", 12)(lambda s: evolution(s, (21, 5, 1), 1024, 3, 300))
+target("evolution, odd shape", 12)(lambda s: evolution(s, (17, 7, 2), 1001, 5, 300))
 
 
 def drawn(s: Setting) -> tuple[tuple[int, int, int], int]:
