@@ -59,7 +59,7 @@ def fitting(s: Setting, X: Any, hidden: int, batch: int, rate: Any) -> Race:
     )
 
 
-@target("RBM 784x128, batches of 10", 8)
+@target("RBM 784x128, batches of 10", 13)
 def epoch(s: Setting) -> Race:
     return fitting(s, pictures(s, 4000, 784), 128, 10, 0.1)
 

@@ -83,10 +83,11 @@ def colouring(nodes, colours):
     return C + np.kron(np.eye(nodes), squared(np.ones(colours), 1, 100)), -100 * nodes
 
 
-def bisection(nodes):
+def bisection(nodes, isolated=0):
     """Edges are four times as likely within the even and the odd nodes as between them."""
     rng, side = np.random.default_rng(0), np.arange(nodes) % 2
     edges = np.triu(rng.random((nodes, nodes)) * nodes < np.where(side == side[:, None], 16, 4), 1)
+    edges[:isolated] = False
     edges = (edges | edges.T) * 1.0
     Q = np.diag(edges.sum(1)) - edges + squared(np.ones(nodes), nodes // 2, 10)
     return Q, side @ Q @ side
@@ -172,8 +173,9 @@ def test_penalty_problems_in_any_numbering(make, sizes, bipolar):
     assert best.energy + constant == pytest.approx(least, abs=1e-6, rel=0)
 
 
-def test_a_bisection_finds_planted_halves():
-    Q, least = bisection(120)
+@pytest.mark.parametrize("isolated", [0, 4])
+def test_a_bisection_finds_planted_halves(isolated):
+    Q, least = bisection(120, isolated)
     best = Machine.from_qubo(Q).solve(target=least, max_rounds=20, random_state=0)
     assert best.energy <= least
     assert best.state.sum() == 60

@@ -8,6 +8,9 @@
 
 namespace widrow::detail {
 
+/// With so many units on, and as many off, single flips keep a group near its count.
+constexpr std::size_t large_group = 16;
+
 struct Penalty {
   struct Member {
     std::uint32_t unit;

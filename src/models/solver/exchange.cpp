@@ -99,13 +99,12 @@ class Exchanger::Chain {
     }
   }
 
-  /// The units that are on in each group, if every penalty is a group with at least 16 on and 16
-  /// off.
+  /// The units that are on in each group, if every penalty is a large group.
   [[nodiscard]] std::vector<double> large_counts() const {
     std::vector<double> counts;
     for (std::size_t group = 0; group < on_.size(); ++group) {
       const std::size_t on = on_[group].size();
-      if (std::min(on, found_->penalties[group].members.size() - on) < 16) return {};
+      if (std::min(on, found_->penalties[group].members.size() - on) < large_group) return {};
       counts.push_back(static_cast<double>(on));
     }
     return counts;

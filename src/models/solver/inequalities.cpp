@@ -68,6 +68,15 @@ bool takes_up_any_load(const Penalty& penalty) {
   return !penalty.members.empty() && std::ranges::all_of(penalty.members, is_whole);
 }
 
+/// Two members of a large group that the objective leaves alone, as a bisection does isolated
+/// nodes, look like slack. As a group it has better moves.
+bool is_large_group(const Penalty& penalty) {
+  const double weight = penalty.slack.front().weight;
+  const auto is_alike = [&](const auto& member) { return nearly_equal(member.weight, weight); };
+  return penalty.low >= large_group * weight && std::ranges::all_of(penalty.slack, is_alike) &&
+         std::ranges::all_of(penalty.members, is_alike);
+}
+
 }  // namespace
 
 std::vector<Penalty> find_inequalities(const Couplings& binary) {
@@ -78,7 +87,8 @@ std::vector<Penalty> find_inequalities(const Couplings& binary) {
     if (seen[s] != 0) return;
     Penalty penalty = inequality_at(binary, s, pace);
     for (const auto& member : penalty.slack) seen[member.unit] = 1;
-    if (!penalty.slack.empty() && takes_up_any_load(penalty)) found.push_back(std::move(penalty));
+    if (!penalty.slack.empty() && takes_up_any_load(penalty) && !is_large_group(penalty))
+      found.push_back(std::move(penalty));
   });
   // Items whose values are in proportion to their weights look like slack too, but span less.
   std::ranges::stable_sort(found, std::greater{}, [](const Penalty& p) { return p.high - p.low; });
