@@ -53,8 +53,14 @@ def grouped(rows: list[Row]) -> list[list[Row]]:
 
 
 def measured(row: Row) -> str:
-    shape = f"{row['shape']}: " if row["shape"] else ""
-    return f"{shape}{duration(row['ours'][row['interface']])} a {row['unit']}"
+    sizes = [part for part in str(row["name"]).split() if re.search(r"\d[-x]\d", part)]
+    shape = (
+        row["shape"]
+        if re.search(r"\d[-x]\d", row["shape"])
+        else " ".join([*sizes, row["shape"]]).strip(", ")
+    )
+    time = f"{duration(row['ours'][row['interface']])} per {row['unit']}"
+    return f"{shape}: {time}" if shape else time
 
 
 def target_table(rows: list[Row]) -> str:
@@ -149,7 +155,7 @@ def chart(rows: list[Row], path: Path) -> None:
     axes.bar_label(bars, [times(row["ratio"]) for row in rows], padding=9, fontsize=8)
     axes.plot([row["target"] for row in rows], places, "k|", markersize=11, label="target")
     axes.set_yticks(places, list(map(work, rows)), fontsize=8)
-    axes.set(xscale="log", xlim=(0.2, 3000), ylim=(len(rows) - 0.4, -0.6))
+    axes.set(xscale="log", xlim=(0.2, 30_000), ylim=(len(rows) - 0.4, -0.6))
     axes.set_xticks(ticks := [1, 3, 10, 30, 100, 1000], list(map(str, ticks)))
     axes.set_xlabel("times the fastest peer's speed")
     axes.legend(loc="upper right")
