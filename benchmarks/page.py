@@ -151,8 +151,10 @@ def chart(rows: list[Row], path: Path) -> None:
 
     figure = Figure((9.5, 0.9 + 0.23 * len(rows)), layout="constrained")
     axes, places = figure.subplots(), range(len(rows))
-    bars = axes.barh(places, [row["ratio"] for row in rows], color="#7fb2d6")
-    axes.bar_label(bars, [times(row["ratio"]) for row in rows], padding=9, fontsize=8)
+    axes.barh(places, [row["ratio"] for row in rows], color="#7fb2d6")
+    for place, row in enumerate(rows):
+        beside = 1.15 * max(row["ratio"], row["target"])
+        axes.text(beside, place, times(row["ratio"]), va="center", fontsize=8)
     axes.plot([row["target"] for row in rows], places, "k|", markersize=11, label="target")
     axes.set_yticks(places, list(map(work, rows)), fontsize=8)
     axes.set(xscale="log", xlim=(0.2, 30_000), ylim=(len(rows) - 0.4, -0.6))
