@@ -3,6 +3,7 @@
 project = "widrow"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 include_patterns = ["*.md", "docs/*.md", "docs/*.rst"]
+exclude_patterns = ["build", ".venv"]  # Wine keeps a link to / in build/
 root_doc = "docs/contents"
 myst_heading_anchors = 3
 default_role = "literal"
