@@ -120,12 +120,13 @@ def expect_paired(arrays: dict[str, Any], notes: dict[str, Any] | None = None) -
 
     Labels may differ, as those of two slices of one frame do.
     """
-    seen = [(_NOTES[k], "the fit had", v) for k, v in (notes or {}).items() if k in _NOTES]
-    for name, given in arrays.items():
+    seen = [(_NOTES[k], "the fit had", v) for k, v in notes.items() if k in _NOTES] if notes else []
+    for name in filter(_AXES.__contains__, arrays):
+        given = arrays[name]
         # Of a mask for each layer, the first meets the inputs.
-        layered = name in ("fixed", "removed") and isinstance(given, list | tuple) and given
+        layered = name in ("fixed", "removed") and isinstance(given, (list, tuple)) and given
         values = given[0] if layered else given
-        if type(values) in UNLABELLED or name not in _AXES:
+        if type(values) in UNLABELLED:
             continue
         for over, part, labels in _labelled_axes(name, values):
             for also_over, other, expected in seen:

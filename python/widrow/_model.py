@@ -197,7 +197,10 @@ class Model(Estimator):
         return model
 
     def _new(self) -> _core.Model:
-        return _core.Model(self._kind, _options.to_json(self._core_options()))
+        # The core has the same defaults, and reading them would take longer than a small fit.
+        usual = self._defaults
+        given = {k: v for k, v in self._core_options().items() if v is not usual.get(k, ...)}
+        return _core.Model(self._kind, _options.to_json(given))
 
     def _adopt(self, core: _core.Model, waiting: dict[str, Any] | None = None) -> None:
         notes = _notes_of(core)

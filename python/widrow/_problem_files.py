@@ -10,13 +10,12 @@ from typing import Any, Literal, NoReturn, get_args
 
 import numpy as np
 
+from . import _core
 from ._types import Array
 
 Format = Literal["maxcut", "qubo", "biqmac"]
 FORMATS = get_args(Format)
 
-# Apart, since a pattern that begins with one character is found many times faster.
-_COMMENTS = [re.compile(p) for p in (r"(\n)[^\S\n]*[cC].*", r"#().*", r"%().*", r"//().*")]
 # Memory follows the file: a header may claim only so many units beyond those its lines could name.
 _MOST_UNNAMED = 2**20
 
@@ -52,24 +51,10 @@ class Problem:
         return math.fsum(self.values) - 2 * objective if self.format == "maxcut" else objective
 
 
-def _numbers(lines: list[str]) -> Array | None:
-    """(lines, 3), or None unless each line is three numbers."""
-    try:
-        numbers = np.loadtxt(lines, comments=None, ndmin=2) if lines else np.empty((0, 3))
-    except ValueError:
-        return None
-    return numbers if numbers.shape[1] == 3 else None
-
-
 class _Reader:
     def __init__(self, name: str, format: Format, text: str) -> None:
         self.name, self.format = name, format
-        text = "\n" + text  # so lines count from 1
-        for comment in _COMMENTS:
-            text = comment.sub(r"\1", text)
-        lines = list(map(str.strip, text.split("\n")))
-        self.lines = list(filter(None, lines))
-        self.places = np.flatnonzero(np.fromiter(map(bool, lines), bool))
+        self.first_line, self.numbers, self.faulty_line, self.places = _core.read_table(text, 3)
 
     def refuse(self, line: int, complaint: str) -> NoReturn:
         raise ValueError(f"{self.name}, line {line}: {complaint}")
@@ -110,7 +95,7 @@ class _Reader:
 
     def header(self) -> tuple[int, int, list[int]]:
         """Its line, the units, and the counts that it claims."""
-        line, words = (self.places[0], self.lines[0].split()) if self.lines else (1, [])
+        line, words = self.places[0] if self.first_line else 1, self.first_line.split()
         given = " ".join(words)
         shape, size = '"nodes entries"', 2
         if self.format == "qubo":
@@ -124,14 +109,10 @@ class _Reader:
 
     def entries(self) -> tuple[Array, Array]:
         """The line of each, and their three columns."""
-        if (numbers := _numbers(self.lines[1:])) is not None:
-            return self.places[1:], numbers.T
-        first, end = 1, len(self.lines)
-        while (middle := (first + end) // 2) > first:
-            sound = _numbers(self.lines[first:middle]) is not None
-            first, end = (middle, end) if sound else (first, middle)
-        got = " ".join(self.lines[first].split())[:80]
-        self.refuse(self.places[first], f'expected three numbers, "i j weight"; got {got!r}')
+        if self.faulty_line:
+            got = " ".join(self.faulty_line.split())[:80]
+            self.refuse(self.places[-1], f'expected three numbers, "i j weight"; got {got!r}')
+        return self.places[1:], self.numbers.T
 
     def expect_no_repeat(self, lines: Array, low: Array, high: Array) -> None:
         if np.diff(np.sort(low * 2**26 + high)).all():  # far quicker than sorting by two keys

@@ -30,6 +30,7 @@ def written(tmp_path):
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace(" ", " \t").replace("\n", "\n\n  ").rstrip(),
         lambda text: "# 1 2\n% é\nc 3 4\n" + text.replace("\n", " # note\n"),
+        lambda text: text.replace(" 1\n", " +.1e1// one\r"),
         lambda text: text.replace(" 5\n", " 5 G1\n", 1).replace("3 3 2\n", "3 3 2 stray\n"),
     ],
 )
@@ -70,6 +71,10 @@ def test_the_energy_is_the_files(format, change, written):
         ("maxcut", BIQMAC, "line 2: an edge joins a node to itself"),
         ("maxcut", "3 1\n1 2\n", "line 2: expected three numbers"),
         ("maxcut", "3 1\n1 2 1,5\n", "line 2: expected three numbers"),
+        ("maxcut", "3 2\n1 2 1\nc\n1 3 1 1\n2 3 x\n", "line 4: .* got '1 3 1 1'"),
+        ("maxcut", "3 1\n1 2 1\0\n", "line 2: expected three numbers"),
+        ("maxcut", "3 1\n1 2 1e999\n", "line 2: the weight is inf"),
+        ("maxcut", "3 1\n1 4294967298 1\n", "line 2: there is no node 4294967298"),
         ("maxcut", "3 1\n1 2 nan\n", "line 2: the weight is nan"),
         ("maxcut", "2000000000 1\n1 2 1\n", "line 1: the header claims 2000000000 nodes"),
         ("maxcut", "3 99999999999999999999\n1 2 1\n", "line 1: the header claims"),
