@@ -30,6 +30,20 @@ class _Copies(list[Array]):
         raise TypeError("these are copies of the layers; set parameters_, or use MLP.from_weights")
 
 
+def _spelt_out(mask: Any) -> Any:
+    """Each row as text, such as "0110", which the core reads thirty times as fast as a list."""
+    if type(mask) is not np.ndarray or mask.dtype != bool or mask.ndim != 2:
+        return mask
+    return [row.tobytes().decode() for row in mask + np.uint8(ord("0"))]
+
+
+def _with_masks_spelt_out(options: dict[str, Any]) -> dict[str, Any]:
+    for name in ("fixed", "removed"):
+        if isinstance(options.get(name), (list, tuple)):
+            options = options | {name: list(map(_spelt_out, options[name]))}
+    return options
+
+
 class _Layers(Scaled):
     """What the three classes can tell of their layers."""
 
@@ -45,6 +59,12 @@ class _Layers(Scaled):
         If `y` was one-dimensional, the axis of the outputs is left out.
         """
         return self._apply("jacobian", X)
+
+    def _core_options(self) -> dict[str, Any]:
+        return _with_masks_spelt_out(super()._core_options())
+
+    def _offer(self, changes: dict[str, Any]) -> None:
+        super()._offer(_with_masks_spelt_out(changes))
 
     def _each_layer(self, stem: str) -> list[Array]:
         return _Copies(self._array(n) for n in self._fitted().array_names() if n.startswith(stem))

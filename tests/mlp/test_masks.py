@@ -93,3 +93,17 @@ def masked_results():
 
 def test_same_bits_on_every_path():
     assert_same_on_every_path(masked_results)
+
+
+def test_a_mask_is_the_same_as_an_array_a_list_or_text(rng, tmp_path):
+    mask = np.asfortranarray(rng.random((3, 5)) < 0.5)
+    X, y = rng.random((9, 5)), rng.random(9)
+    for given in mask, mask.tolist(), 1.0 * mask, ["".join(map(str, row)) for row in 1 * mask]:
+        net = wr.MLP(3, removed=[given, None]).partial_fit(X, y)
+        lesioned = wr.MLP(3).partial_fit(X, y).set_params(removed=[given, None])
+        for model in net, lesioned:
+            np.testing.assert_array_equal(model.weights_[0] == 0, mask)
+        net.save(tmp_path / "net")
+        np.testing.assert_array_equal(wr.load(tmp_path / "net").removed[0], mask)
+    with pytest.raises(ValueError, match="removed must be"):
+        wr.MLP(3, removed=[["01201"] * 3, None]).fit(X, y)

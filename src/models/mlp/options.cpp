@@ -18,6 +18,20 @@ struct detail::Codec<std::uint8_t> {
   static std::string expected(const Range& /*range*/) { return "true or false"; }
 };
 
+/// A row of Connections: a list of entries, or text such as "0110", which is far quicker to read.
+template <>
+bool detail::Codec<std::vector<std::uint8_t>>::read(Node node, std::vector<std::uint8_t>& values) {
+  values.clear();
+  if (const std::optional<std::string_view> digits = node.string()) {
+    values.assign(digits->begin(), digits->end());
+    for (std::uint8_t& value : values) value -= '0';
+    return holds(values, {});
+  }
+  return std::ranges::all_of(node.is_list() ? node.items() : std::vector{node}, [&](Node item) {
+    return Codec<std::uint8_t>::read(item, values.emplace_back());
+  });
+}
+
 namespace {
 
 /// An option for which the value `automatic` reads and is written as "auto".
