@@ -40,7 +40,8 @@ class LaneTrainer {
         std::ranges::all_of(runners, [&](auto* r) { return r->set == runners[0]->set; });
     group_.nesterov = model_->options.nesterov;
     group_.plain = model_->options.momentum == 0 && model_->decay() == 0;
-    group_.work = scratch.take<T>((1 + columns + 3 * model_->layout.units()) * width_);
+    group_.work =
+        scratch.take<T>((1 + columns + examples_.inputs + 3 * model_->layout.units()) * width_);
     group_.steps = zeros<T>(scratch, size_);
     if (model_->options.scale) group_.scaling = scaling_ = zeros<T>(scratch, 2 * columns * width_);
     if (std::ranges::any_of(runners, [](auto* r) { return !r->net->x_scaler.low.empty(); }))

@@ -1,6 +1,7 @@
 #include "models/population/kernels/lanes.hpp"
 
 #include "models/mlp/kernels/units.hpp"
+#include "simd/presentation.hpp"
 #include "simd/xoshiro.hpp"
 
 namespace widrow::kernels {
@@ -80,6 +81,39 @@ WIDROW_INLINE void sums_of(const T* w, size_t between, size_t along, const T* x,
   }
 }
 
+/// `sums_of` a layer's inputs `x`, once each weight has taken the step signals[s] before[t]. Both
+/// in one pass take little longer than the steps alone, since storing a weight costs most.
+template <class T>
+WIDROW_INLINE void step_and_sum(T* w, const T* signals, const T* before, const T* x, size_t n,
+                                const T* start, size_t count, T* to) {
+  for_tiles<4>(count, [&](size_t first, auto together) {
+    for (size_t half = 0; half < width<T>; half += lanes<T>) {
+      Vec<T> signal[together.value];
+      Vec<T> sums[together.value];
+      WIDROW_UNROLL
+      for (size_t s = 0; s < together.value; ++s) {
+        const size_t unit = (first + s) * width<T> + half;
+        signal[s] = load(signals + unit);
+        sums[s] = start != nullptr ? load(start + unit) : Vec<T>(0);
+      }
+      for (size_t at = half; at < n * width<T>; at += width<T>) {
+        const Vec<T> earlier = held(load(before + at));
+        const Vec<T> input = held(load(x + at));
+        WIDROW_UNROLL
+        for (size_t s = 0; s < together.value; ++s) {
+          T* const weight = w + (first + s) * n * width<T> + at;
+          const Vec<T> moved = fused(signal[s], earlier, load(weight));
+          store(weight, moved);
+          sums[s] = fused(moved, input, sums[s]);
+        }
+      }
+      WIDROW_UNROLL
+      for (size_t s = 0; s < together.value; ++s)
+        store(to + (first + s) * width<T> + half, sums[s]);
+    }
+  });
+}
+
 template <class T>
 class Pattern {
  public:
@@ -127,15 +161,21 @@ class Pattern {
   }
 
   /// Each layer's activations follow its inputs in memory, then come all the signals, then the
-  /// slopes. Leaves the output layer's error signals, times `factor`, and adds the loss.
-  WIDROW_INLINE void forward(const T* w, const T* factor, T* loss) {
+  /// slopes. Leaves the output layer's error signals, times `factor`, and adds the loss. `owed` is
+  /// null, or `w` if the last `backward` put off its steps.
+  WIDROW_INLINE void forward(const T* w, T* owed, const T* factor, T* loss) {
     T* x = x_;
     for (size_t l = 0; l < net_.depth; ++l) {
       const Layer& layer = net_.layers[l];
       const T* bias = w + layer.outputs * layer.inputs * width<T>;
       T* h = x + layer.inputs * width<T>;
-      sums_of(w, layer.inputs, 1, x, layer.inputs, net_.bias ? bias : nullptr, layer.outputs,
-              [=](size_t at, Vec<T> sum) { store(h + at, sum); });
+      const T* start = net_.bias ? bias : nullptr;
+      if (l == 0 && owed != nullptr) {
+        step_and_sum<T>(owed, h + units_, last_inputs(), x, inputs_, start, layer.outputs, h);
+      } else {
+        sums_of(w, layer.inputs, 1, x, layer.inputs, start, layer.outputs,
+                [=](size_t at, Vec<T> sum) { store(h + at, sum); });
+      }
       if (l + 1 == net_.depth) return judge(layer.unit, h, h + units_, factor, loss);
       if (is_smooth(layer.unit))
         activate_smooth(layer.unit, h, h + 2 * units_, layer.outputs * width<T>);
@@ -147,8 +187,9 @@ class Pattern {
     }
   }
 
-  /// Passes the signals down through `w`, and adds the steps to `into`, which may be `w`.
-  WIDROW_INLINE void backward(const T* w, T* into) {
+  /// Passes the signals down through `w`, and adds the steps to `into`, which may be `w`. With
+  /// `put_off`, those of the first layer's weights are left to the next `forward`.
+  WIDROW_INLINE void backward(const T* w, T* into, bool put_off) {
     const auto step = [=](size_t at, Vec<T> a, Vec<T> b) {
       store(into + at, fused(a, b, load(into + at)));
     };
@@ -165,6 +206,10 @@ class Pattern {
         for_units<T>(outputs, [&](size_t at) { step(end + at, Vec<T>(1), load(signals + at)); });
       }
       end -= outputs * inputs * width<T>;
+      if (l == 0 && put_off) {
+        return for_units<T>(inputs,
+                            [=, to = last_inputs()](size_t at) { store(to + at, load(x + at)); });
+      }
       if (l > 0) {
         T* below = x_ + (x - x_) + units_;
         sums_of(w + end, 1, inputs, signals, outputs, nullptr, inputs,
@@ -197,6 +242,10 @@ class Pattern {
   }
 
  private:
+  [[nodiscard]] WIDROW_INLINE T* last_inputs() const {
+    return x_ + inputs_ * width<T> + 3 * units_;
+  }
+
   WIDROW_INLINE void through_slopes(T* signals, size_t n) const {
     const T* slopes = signals + units_;
     for_units<T>(n,
@@ -297,6 +346,7 @@ WIDROW_FLAT void learn(const LaneGroup<T>& group, T* w, T* velocity, const std::
   const bool direct = batch_size == 1 && group.plain;
   const T* const free = group.free;
   T* const into = direct ? w : group.steps;
+  const bool puts_off = direct && free == nullptr;
   for (size_t start = first, end = first + rows; start < end; start += batch_size) {
     const size_t count = lesser(batch_size, end - start);
     if (start == first || count != batch_size) {
@@ -306,8 +356,8 @@ WIDROW_FLAT void learn(const LaneGroup<T>& group, T* w, T* velocity, const std::
     }
     for (size_t row = start; row < start + count; ++row) {
       pattern.read(order, row);
-      pattern.forward(w, factor, loss);
-      pattern.backward(w, into);
+      pattern.forward(w, puts_off && row > first ? w : nullptr, factor, loss);
+      pattern.backward(w, into, puts_off && row + 1 < end);
       carry(loss, losses, row, end);
     }
     size_t done = 0;
@@ -337,7 +387,7 @@ WIDROW_FLAT void judge(const LaneGroup<T>& group, const T* w, size_t first, size
   alignas(64) T loss[width<T>] = {};
   for (size_t row = first; row < first + rows; ++row) {
     pattern.read(nullptr, row);
-    pattern.forward(w, group.rate, loss);
+    pattern.forward(w, nullptr, group.rate, loss);
     carry(loss, losses, row, first + rows);
   }
   for (size_t l = 0; squares != nullptr && l < group.net.depth; ++l) {

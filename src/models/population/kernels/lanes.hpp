@@ -34,7 +34,8 @@ struct LaneGroup {
   bool nesterov;
   bool plain;  ///< No momentum and no weight decay.
 
-  /// Room for the inputs, the targets, one weight and thrice all units; and, zeroed, for `count`.
+  /// Room for one weight, the targets, twice the inputs and thrice all units; and, zeroed, for
+  /// `count`.
   T* work;
   T* steps;
 };
