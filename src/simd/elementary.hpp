@@ -117,25 +117,30 @@ WIDROW_INLINE Vec<T> tanh(Vec<T> x) {
 }
 
 /// With x = 2^n (1 + f) and s = f / (2 + f), ln(1 + f) = 2 atanh(s) = f - s (f - s^2 series).
+/// It gives ln(x / 2^raised), for an x that is positive, finite and not subnormal.
 template <class T>
-WIDROW_INLINE Vec<T> log(Vec<T> x) {
+WIDROW_INLINE Vec<T> log_of_normal(Vec<T> x, Vec<T> raised = Vec<T>(0)) {
   using F = Format<T>;
   using Bits = Vec<typename F::Bits>;
   constexpr T whole = T(1ULL << F::fraction_bits);
-  const Mask<T> tiny = x < Vec<T>(F::least_normal);
   const Bits root_half = bits_of(Vec<T>(T(0.7071067811865476)));
-  const Bits moved =
-      bits_of(xsimd::select(tiny, x * Vec<T>(whole), x)) + (bits_of(Vec<T>(1)) - root_half);
+  const Bits moved = bits_of(x) + (bits_of(Vec<T>(1)) - root_half);
   const Bits fraction = moved & Bits((typename F::Bits{1} << F::fraction_bits) - 1);
   const Vec<T> f = xsimd::bitwise_cast<T>(fraction + root_half) - Vec<T>(1);
   const Vec<T> n = xsimd::bitwise_cast<T>((moved >> F::fraction_bits) | bits_of(Vec<T>(whole))) -
-                   xsimd::select(tiny, Vec<T>(whole + F::exponent_bias + F::fraction_bits),
-                                 Vec<T>(whole + F::exponent_bias));
+                   (Vec<T>(whole + F::exponent_bias) + raised);
   const Vec<T> s = f / (f + Vec<T>(2));
   const Vec<T> z = s * s;
   const Vec<T> correction = fused(z, polynomial(F::log_series, z, z * z), -f);
-  const Vec<T> result =
-      fused(n, Vec<T>(F::ln2_high), f + fused(s, correction, n * Vec<T>(F::ln2_low)));
+  return fused(n, Vec<T>(F::ln2_high), f + fused(s, correction, n * Vec<T>(F::ln2_low)));
+}
+
+template <class T>
+WIDROW_INLINE Vec<T> log(Vec<T> x) {
+  constexpr int digits = Format<T>::fraction_bits;
+  const Mask<T> tiny = x < Vec<T>(Format<T>::least_normal);
+  const Vec<T> result = log_of_normal(xsimd::select(tiny, x * Vec<T>(T(1ULL << digits)), x),
+                                      xsimd::select(tiny, Vec<T>(T(digits)), Vec<T>(0)));
   const Vec<T> edge = xsimd::select(x == Vec<T>(0), Vec<T>(-infinity<T>),
                                     xsimd::select(x > Vec<T>(0), x, Vec<T>(T(__builtin_nan("")))));
   return xsimd::select((x > Vec<T>(0)) & (x < Vec<T>(infinity<T>)), result, edge);

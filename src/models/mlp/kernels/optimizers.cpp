@@ -93,7 +93,7 @@ void mutate(Mutations& m, size_t streams, const std::uint32_t* places, size_t n,
         for (size_t k = 0; k < 4; ++k) after[d][k] = state[k];
       }
       for (size_t k = 0; k < 2 * ahead; ++k)
-        logs[k / 2][k % 2] = log(open_unit(words[k / 2][k % 2]));
+        logs[k / 2][k % 2] = log_of_normal(open_unit(words[k / 2][k % 2]));
       for (size_t d = 0; d < ahead; ++d) {
         const Mask<std::uint32_t> live = next <= end;
         WIDROW_UNROLL
