@@ -80,7 +80,7 @@ template <class Bin>
 void sort_bins(Buffer<Bin>& bins) {
   const std::size_t n = bins.size();
   const auto lower = [](const Bin& a, const Bin& b) { return a.mean < b.mean; };
-  if (n < 48) {
+  if (n < 96) {
     for (std::size_t k = 1; k < n; ++k) {
       const Bin bin = bins[k];
       std::size_t at = k;
@@ -298,6 +298,7 @@ Scaler<T> Histograms<T>::scaler(bool center, double least_deviation) const {
   Scaler<T> scaler{zeros, zeros, zeros, zeros, static_cast<T>(knee), Buffer<std::uint8_t>(n)};
   Bins bins;
   Bins distances;
+  Bins ordered;
   paced(n, 16 * mean_room(), [&](std::size_t j) {
     bins.clear();
     distances.clear();
@@ -310,8 +311,12 @@ Scaler<T> Histograms<T>::scaler(bool center, double least_deviation) const {
       if (distance > std::numeric_limits<T>::epsilon() * std::abs(median))
         distances.push_back({distance, share});
     }
-    std::ranges::sort(distances, std::less{});
-    const double spread = bulk_of(quantile(distances, within_a_spread), quantile(distances, 0.5));
+    // They fall and then rise, so they need no sorting.
+    const auto rising = std::ranges::min_element(distances, {}, &Bin::mean);
+    ordered.resize(distances.size());
+    std::merge(std::make_reverse_iterator(rising), distances.rend(), rising, distances.end(),
+               ordered.begin(), [](Bin a, Bin b) { return a.mean < b.mean; });
+    const double spread = bulk_of(quantile(ordered, within_a_spread), quantile(ordered, 0.5));
     const double unit = 1.0 / factor_of<T>(spread, median, j);
     scaler.low[j] = static_cast<T>(std::max(median - knee * unit, -most));
     scaler.high[j] = static_cast<T>(std::min(median + knee * unit, most));

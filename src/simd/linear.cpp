@@ -7,15 +7,21 @@
 namespace widrow::kernels {
 namespace {
 
-/// `stage` for a row of patterns that have limits.
-template <class T>
+/// `stage` for so many rows of patterns that have limits. They share the reading of the map.
+template <size_t rows, class T>
 WIDROW_FLAT void stage_limited(const Patterns<T>& patterns, const T* x, size_t n, T* to) {
   const Patterns<T> p = patterns;
+  const size_t pitch = whole_lines<T>(n);
   for_lines<T>(n, [&](size_t i, size_t /*k*/, auto part) {
+    const Vec<T> low = part.load(p.low + i);
+    const Vec<T> high = part.load(p.high + i);
+    const Vec<T> offset = part.load(p.offset + i);
     const Vec<T> factor = part.load(p.factor + i);
-    const Vec<T> inner =
-        soft_limit(part.load(x + i), part.load(p.low + i), part.load(p.high + i), factor, p.tail);
-    store(to, (inner - part.load(p.offset + i)) * factor);
+    WIDROW_UNROLL
+    for (size_t s = 0; s < rows; ++s) {
+      const Vec<T> inner = soft_limit(part.load(x + s * n + i), low, high, factor, p.tail);
+      store(to + s * pitch, (inner - offset) * factor);
+    }
     to += lanes<T>;
   });
 }
@@ -29,10 +35,9 @@ WIDROW_FLAT size_t tiled_sums(const Units<const T> u, const Patterns<T> p, size_
   const size_t n = staged ? whole_lines<T>(u.inputs) : u.inputs;
   for (; row + tile <= p.rows; row += tile) {
     const T* x = p.x + row * u.inputs;
-    for (size_t s = 0; staged && s < tile; ++s) {
-      p.low != nullptr ? stage_limited(p, x + s * u.inputs, u.inputs, work + s * n)
-                       : stage(x + s * u.inputs, p.offset, p.factor, u.inputs, work + s * n);
-    }
+    if (p.low != nullptr) stage_limited<tile>(p, x, u.inputs, work);
+    for (size_t s = 0; staged && p.low == nullptr && s < tile; ++s)
+      stage(x + s * u.inputs, p.offset, p.factor, u.inputs, work + s * n);
     activate<tile, most>(u, staged ? work : x, n, x + tile * u.inputs, out + row * u.outputs);
   }
   return row;
