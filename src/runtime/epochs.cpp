@@ -1,6 +1,8 @@
 #include "runtime/epochs.hpp"
 
+#include <chrono>
 #include <cmath>
+#include <utility>
 
 #include "platform/threads.hpp"
 
@@ -69,6 +71,22 @@ class Snapshot {
   Scratch scratch_;
   std::byte* bytes_;
   bool exchanged_ = false;
+};
+
+/// Listens for Ctrl-C between epochs. The briefest take only ten times as long as reading the
+/// clock, so epochs of under a millisecond go sixteen to a poll.
+class EpochPace {
+ public:
+  void operator()() {
+    if (--left_ > 0) return;
+    poll();
+    const auto now = std::chrono::steady_clock::now();
+    left_ = now - std::exchange(polled_, now) < std::chrono::milliseconds(1) ? 16 : 1;
+  }
+
+ private:
+  int left_ = 1;
+  std::chrono::steady_clock::time_point polled_;
 };
 
 bool finite(const Variable& variable) {
@@ -169,8 +187,9 @@ void Epochs::run(Report& report, const TrainingCall& request, const StoppingRule
       throw;
     }
   };
+  EpochPace pace;
   for (std::size_t done = 0; done < most && report.stop == Stop::budget; ++done) {
-    if (done > 0) poll();
+    if (done > 0) pace();
     const Epoch last = whole_epoch(done == 0);
     const bool over = record(report, request, rule, last, training.error);
     if (request.on_epoch({report.epochs, last.error, last.learning_rate}) && !over) {

@@ -2,6 +2,7 @@
 // becomes of an epoch that diverges or is interrupted.
 #pragma once
 
+#include <cmath>
 #include <numeric>
 
 #include "runtime/impl.hpp"
@@ -75,8 +76,9 @@ class Variable {
   Variable(T* values, std::size_t count) : bytes(std::as_writable_bytes(std::span(values, count))) {
     if constexpr (std::is_floating_point_v<T>) {
       finite = [](std::span<const std::byte> all) {
-        return dense<T>().all_finite(reinterpret_cast<const T*>(all.data()),
-                                     all.size() / sizeof(T));
+        const auto* first = reinterpret_cast<const T*>(all.data());
+        return all.size() == sizeof(T) ? std::isfinite(*first)
+                                       : dense<T>().all_finite(first, all.size() / sizeof(T));
       };
     }
   }

@@ -132,22 +132,27 @@ double Stepper<T>::epoch() {
   const std::size_t row_work = 3 * rows_.row_work(net_->layout) + pattern_work;
   const std::size_t stride =
       objective_ ? batch_size_ : round_up(kernel_work / row_work + 1, kernels::online_block);
-  Scratch scratch;
-  std::optional<LazyLayer<T>> lazy;
-  if (lazy_)
-    lazy.emplace(*net_, rows_.sparse->patterns, momentum(rate * decay), order_.size() / stride + 1,
-                 scratch);
-  double loss = 0;
-  Pace pace;
-  for (std::size_t first = 0; first < order_.size(); first += stride) {
-    if (first > 0) pace((stride * row_work + (lazy_ ? 0 : net_->layout.size())) / 64);
-    const Rows<T> part = shuffled.part(first, stride);
-    loss += lazy         ? lazy_batch(*lazy, part, rate, decay)
-            : objective_ ? batch(part, rate, decay)
-                         : online(part, static_cast<T>(rate), decay);
+  const auto pass = [&](const auto& learn) {
+    double loss = 0;
+    Pace pace;
+    for (std::size_t first = 0; first < order_.size(); first += stride) {
+      if (first > 0) pace((stride * row_work + (lazy_ ? 0 : net_->layout.size())) / 64);
+      loss += learn(shuffled.part(first, stride));
+    }
+    return loss / weight_ / net_->layout.error_terms();
+  };
+  if (!lazy_) {
+    return pass([&](const Rows<T>& part) {
+      return objective_ ? batch(part, rate, decay) : online(part, static_cast<T>(rate), decay);
+    });
   }
-  if (lazy) lazy->finish();
-  return loss / weight_ / net_->layout.error_terms();
+  Scratch scratch;
+  LazyLayer<T> lazy(*net_, rows_.sparse->patterns, momentum(rate * decay),
+                    order_.size() / stride + 1, scratch);
+  const double error =
+      pass([&](const Rows<T>& part) { return lazy_batch(lazy, part, rate, decay); });
+  lazy.finish();
+  return error;
 }
 
 template <class T>
