@@ -101,9 +101,11 @@ WIDROW_INLINE void for_tiles(size_t units, const Body& body) {
 /// out (patterns, outputs) for x (patterns, n), whose rows may go on with zeros up to `n`. Each
 /// tile of units fetches a further row at `ahead`, until `patterns` are on their way.
 template <size_t patterns, size_t most, class W, class T>
-WIDROW_INLINE void activate(const Units<W>& u, const T* x, size_t n, const T* ahead, T* out) {
+WIDROW_INLINE void activate(const Units<W>& u, const T* x, size_t n, const T* ahead, T* out,
+                            bool backwards = false) {
   size_t tile = 0;
-  for_tiles<most>(u.outputs, [&](size_t j, auto count) {
+  for_tiles<most>(u.outputs, [&](size_t done, auto count) {
+    const size_t j = backwards ? u.outputs - done - count.value : done;
     const T* w = u.weights + j * u.stride;
     dots<count.value, patterns>(
         x, n, ahead + lesser(tile++, patterns - 1) * u.inputs,

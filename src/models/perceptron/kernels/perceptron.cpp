@@ -49,17 +49,9 @@ WIDROW_FLAT bool learn(const Units<T>& units, const Sequence<T>& patterns,
   const Units<T> u = units;
   const Sequence<T> sequence = patterns;
   T* const sums = work + 2 * u.stride;
-  const size_t halves = u.outputs > most_dots<T> ? 2 : 1;
-  const size_t half = u.outputs / halves;
   present(u, sequence, work, [&](size_t t, const Shown<T>& now) {
     // The units that were read last come first, while they are still in the nearest cache.
-    for (size_t k = 0; k < halves; ++k) {
-      const bool upper = ((k + t) & (halves - 1)) != 0;
-      const size_t first = upper ? half : 0;
-      const Units<T> some{u.weights + first * u.stride, u.inputs, upper ? u.outputs - half : half,
-                          u.stride};
-      activate<1, most_dots<T>>(some, now.x, now.n, now.ahead, sums + first);
-    }
+    activate<1, most_dots<T>>(u, now.x, now.n, now.ahead, sums, t % 2 != 0);
     const T weight = now.weight;
     const auto move = [&](size_t j, T direction) {
       const T step = direction * sequence.rate * weight;
