@@ -252,9 +252,10 @@ template <class T>
 Histograms<T> Histograms<T>::coarsened() const {
   // Light neighbours merge first, which keeps the bins about equal in weight. The gap counts only
   // by its fourth root: enough to keep a far code or a heavy tie out of its neighbour's mean, but
-  // not to spend the bins on a long tail.
+  // not to spend the bins on a long tail. The fourth power of that cost gives the same order.
   const auto cost = [](Bin a, Bin b) {
-    return (a.share + b.share) * std::sqrt(std::sqrt(b.mean / 2 - a.mean / 2));
+    const double square = (a.share + b.share) * (a.share + b.share);
+    return square * square * (b.mean / 2 - a.mean / 2);
   };
   Histograms few(columns(), [&](std::size_t j) {
     const float* shares = &shares_[starts_[j]];
