@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "linalg/matrix.hpp"
+#include "platform/pace.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -27,19 +28,12 @@ class SecantPairs {
     if (pairs_.size() > memory) pairs_.erase(pairs_.begin());
   }
 
-  /// Multiplies v by the estimate of the inverse Hessian: Nocedal's two loops.
   void apply(Buffer<double>& v) const {
-    if (empty()) return;
-    Buffer<double> shares(pairs_.size());
-    for (std::size_t k = pairs_.size(); k-- > 0;) {
-      shares[k] = dot(pairs_[k].step, v) / pairs_[k].product;
-      add(v, -shares[k], pairs_[k].change);
-    }
-    const double scale = pairs_.back().product / dot(pairs_.back().change, pairs_.back().change);
-    for (double& value : v) value *= scale;
-    for (std::size_t k = 0; k < pairs_.size(); ++k) {
-      add(v, shares[k] - dot(pairs_[k].change, v) / pairs_[k].product, pairs_[k].step);
-    }
+    std::vector<Secant<double>> secants;
+    secants.reserve(pairs_.size());
+    for (const Pair& pair : pairs_)
+      secants.push_back({pair.step.data(), pair.change.data(), pair.product});
+    if (!empty()) times_inverse_hessian<double>(secants, v.data(), v.size());
   }
 
  private:
@@ -53,6 +47,30 @@ class SecantPairs {
 };
 
 }  // namespace
+
+template <class T>
+void times_inverse_hessian(std::span<const Secant<T>> secants, T* v, std::size_t n) {
+  const auto dot = [&](const T* a, const T* b) -> double { return dense<T>().dot(a, b, n); };
+  Pace pace;
+  const auto add = [&](double factor, const T* x) {
+    dense<T>().add_scaled(v, static_cast<T>(factor), x, n);
+    pace(n / 16);
+  };
+  Scratch scratch;
+  auto* shares = scratch.take<double>(secants.size());
+  for (std::size_t k = secants.size(); k-- > 0;) {
+    shares[k] = dot(secants[k].step, v) / secants[k].product;
+    add(-shares[k], secants[k].change);
+  }
+  const Secant<T>& latest = secants.back();
+  const auto scale = static_cast<T>(latest.product / dot(latest.change, latest.change));
+  for (T& value : std::span(v, n)) value *= scale;
+  for (std::size_t k = 0; k < secants.size(); ++k)
+    add(shares[k] - dot(secants[k].change, v) / secants[k].product, secants[k].step);
+}
+
+template void times_inverse_hessian(std::span<const Secant<float>>, float*, std::size_t);
+template void times_inverse_hessian(std::span<const Secant<double>>, double*, std::size_t);
 
 void LimitedMemorySearch::operator()(Function function, Buffer<double>& x) const {
   Buffer<double> gradient(x.size());

@@ -1,11 +1,27 @@
-// L-BFGS, for a smooth function of many parameters that is costly to evaluate.
+// L-BFGS: its direction, and a whole search.
 #pragma once
+
+#include <span>
 
 #include "platform/function_ref.hpp"
 #include "platform/memory.hpp"
 
 namespace widrow::detail {
 
+/// A step, how it changed the gradient, and their dot product.
+template <class T>
+struct Secant {
+  const T* step;
+  const T* change;
+  double product;
+};
+
+/// Multiplies the `n` values at `v` by the inverse Hessian that the secants estimate: Nocedal's two
+/// loops. There must be some, with the latest last.
+template <class T>
+void times_inverse_hessian(std::span<const Secant<T>> secants, T* v, std::size_t n);
+
+/// For a smooth function of many parameters that is costly to evaluate.
 struct LimitedMemorySearch {
   /// Returns the value at x and writes the gradient.
   using Function = FunctionRef<double(const Buffer<double>& x, Buffer<double>& gradient)>;

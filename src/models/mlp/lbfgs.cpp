@@ -1,3 +1,5 @@
+#include "linalg/lbfgs.hpp"
+
 #include <cmath>
 
 #include "models/mlp/solvers.hpp"
@@ -36,35 +38,22 @@ double Lbfgs<T>::epoch() {
   return value_.error;
 }
 
-/// Nocedal's two-loop recursion. Pair k has its step in state(2k), its gradient change in the next.
+/// Slot k has its step in state(2k), and the change of the gradient in the next.
 template <class T>
 void Lbfgs<T>::find_direction() {
   const auto dot = [&](const T* a, const T* b) -> double { return dense<T>().dot(a, b, size_); };
-  Pace pace;
-  const auto add = [&](double factor, const T* x) {
-    dense<T>().add_scaled(direction_, static_cast<T>(factor), x, size_);
-    pace(size_ / 16);
-  };
-  const auto slot = [&](std::size_t age) { return (net_->steps - 1 - age) % lbfgs_memory; };
-  const auto step = [&](std::size_t age) { return net_->state(2 * slot(age)); };
-  const auto curvature = [&](std::size_t age) {
-    double& known = curvatures_.at(slot(age));
-    if (known == 0) known = dot(step(age), step(age) + size_);
-    return known;
-  };
-  const std::size_t pairs = std::min(net_->steps, lbfgs_memory);
-  std::array<double, lbfgs_memory> share{};
+  const std::size_t count = std::min(net_->steps, lbfgs_memory);
+  std::array<Secant<T>, lbfgs_memory> secants{};
+  for (std::size_t k = 0; k < count; ++k) {
+    const std::size_t slot = (net_->steps - count + k) % lbfgs_memory;
+    const T* step = net_->state(2 * slot);
+    if (curvatures_.at(slot) == 0) curvatures_.at(slot) = dot(step, step + size_);
+    secants.at(k) = {step, step + size_, curvatures_.at(slot)};
+  }
   std::copy_n(descent_, size_, direction_);
-  for (std::size_t age = 0; age < pairs; ++age) {
-    share.at(age) = dot(step(age), direction_) / curvature(age);
-    add(-share.at(age), step(age) + size_);
-  }
-  const auto scale = static_cast<T>(pairs > 0 ? curvature(0) / dot(step(0) + size_, step(0) + size_)
-                                              : 1 / std::sqrt(dot(descent_, descent_)));
-  for (std::size_t i = 0; i < size_; ++i) direction_[i] *= scale;
-  for (std::size_t age = pairs; age-- > 0;) {
-    add(share.at(age) - dot(step(age) + size_, direction_) / curvature(age), step(age));
-  }
+  if (count > 0) return times_inverse_hessian<T>({secants.data(), count}, direction_, size_);
+  const auto scale = static_cast<T>(1 / std::sqrt(dot(descent_, descent_)));
+  for (T& value : std::span(direction_, size_)) value *= scale;
 }
 
 /// Doubles the step while it is too short and bisects once one was too long. False if none fits.
