@@ -33,14 +33,13 @@ std::string_view take_line(std::string_view& text) {
 
 /// Takes a word off `line`. False unless it is a number.
 bool take_number(std::string_view& line, double& value) {
-  const auto* const blank = std::find_if(line.data(), line.data() + line.size(), is_blank);
-  const std::string_view word(line.data(), blank);
+  const std::string_view word(line.begin(), std::ranges::find_if(line, is_blank));
   line.remove_prefix(word.size());
   skip_blanks(line);
   // Most are whole, which Python's own reader takes ten times as long over.
   std::int32_t whole = 0;
-  if (const auto read = std::from_chars(word.data(), blank, whole);
-      read.ec == std::errc() && read.ptr == blank) {
+  if (const auto read = std::from_chars(word.data(), word.data() + word.size(), whole);
+      read.ec == std::errc() && read.ptr == word.data() + word.size()) {
     value = whole;
     return true;
   }
