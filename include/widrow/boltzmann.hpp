@@ -120,9 +120,9 @@ struct Solution {
   SolveStop stop = SolveStop::budget;
 };
 
-/// How a chain moves. `cluster` is Swendsen and Wang's update, which `automatic` takes where pilot
-/// chains mix faster with it.
-enum class ChainUpdate : std::uint8_t { automatic, gibbs, cluster };
+/// How a chain moves. `cluster` is Swendsen and Wang's update, and `jump` is Gibbs's with jumps
+/// between valleys. `automatic` takes those where pilot chains mix faster with them.
+enum class ChainUpdate : std::uint8_t { automatic, gibbs, cluster, jump };
 
 /// Options that are left out come from the checkpoint of a resumed run.
 struct SampleOptions {
@@ -164,7 +164,7 @@ struct Samples {
   Array rhat;
   Array temperatures;  ///< (chains), or after `temper` (chains, temperatures)
   Array burn_in;       ///< (chains), uint64
-  Array clustered;     ///< (chains), bool: whether it moves by clusters
+  Array update;        ///< (chains), uint8: the ChainUpdate that it moves by
   /// (chains), bool, unless `burn_in` was given or the run resumed. Where it is false, the pilot
   /// chains never agreed, and the samples may be far from equilibrium.
   Array equilibrated;

@@ -84,7 +84,7 @@ class Samples:
     temperatures : float64 ndarray
         One a chain, or after ``temper`` the ladder.
     burn_in : int
-    update : {"gibbs", "cluster"}
+    update : {"gibbs", "cluster", "jump"}
         What the chains used. Each is an array, with an item a chain, if chains differ in it.
     equilibrated : bool ndarray of shape (chains,), or None unless ``burn_in`` was chosen
         Whether the pilot chains agreed.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from .boltzmann import BoltzmannMachine
 
+ChainUpdate = Literal["auto", "gibbs", "cluster", "jump"]
 _ARGUMENTS = "n_samples n_chains burn_in thin update keep_states overlaps random_state first_index"
 _REMEDIES = {
     "sample": "Use temper, with a temperature_range that reaches up to where chains move freely",
@@ -45,7 +46,7 @@ def chains(
     if operation == "temper":
         results["temperatures"] = results["temperatures"][0]
     results["burn_in"] = _shared(results["burn_in"].astype(int))
-    results["update"] = _shared(np.where(results.pop("clustered"), "cluster", "gibbs"))
+    results["update"] = _shared(np.take(get_args(ChainUpdate), results["update"]))
     return Samples(seed=int(results.pop("seed")), **results)
 
 

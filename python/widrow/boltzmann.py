@@ -10,6 +10,7 @@ from . import _problem_files, _sampling, _solving
 from ._arrays import as_array
 from ._model import Model
 from ._runs import LogPartition, Reads, Samples, Solution
+from ._sampling import ChainUpdate
 from ._types import Array, ArrayLike, Callback, LearningRate, Seed
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 Cooling = Literal["geometric", "linear"]
-ChainUpdate = Literal["auto", "gibbs", "cluster"]
 
 
 class BoltzmannMachine(Model, kind="BoltzmannMachine"):
@@ -299,9 +299,10 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
         resume : Samples
             Goes on with these chains as if they had never stopped. Options that are left out are
             theirs.
-        update : {"auto", "gibbs", "cluster"}
-            Single flips, or Swendsen and Wang's clusters. "auto" takes clusters where pilot chains
-            mix faster with them, as in a ferromagnet near or below its critical point.
+        update : {"auto", "gibbs", "cluster", "jump"}
+            Single flips, Swendsen and Wang's clusters, or single flips with jumps between valleys.
+            "auto" goes by pilot chains. It takes clusters for a ferromagnet near or below its
+            critical point, and jumps for a machine fitted to bursty spikes.
         overlaps : bool
             Runs an independent twin beside each chain, and records their overlap.
         initial_states, known, random_state, first_index, executor

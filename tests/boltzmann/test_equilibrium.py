@@ -74,13 +74,21 @@ def test_an_aligned_start_keeps_its_phase_deep_in_the_order():
     assert run.magnetizations.max() < -0.8
 
 
-def test_clusters_cross_a_barrier_despite_a_few_frustrated_loops():
+def test_chains_cross_a_barrier_despite_a_few_frustrated_loops():
     J = np.triu(np.where(np.random.default_rng(0).random((14, 14)) < 0.05, 0.1, -0.5), 1)
     machine = Machine.from_ising(np.full(14, -0.03), J)
     run = machine.sample(2000, 1, 8, **LIGHT)
-    assert run.update == "cluster"
     exact = distribution(machine) @ all_states(14, -1).mean(1)
     assert run.magnetizations.mean() == pytest.approx(exact, abs=0.03)
+
+
+def test_clusters_serve_a_frustrated_ring_where_single_flips_give_up():
+    n, t = 1000, np.tanh(1 / 0.3)
+    J = -np.roll(np.eye(n), 1, axis=1)
+    J[0, 1] = 1
+    run = Machine.from_ising(None, J).sample(2000, 0.3, 4, **LIGHT)
+    assert run.update == "cluster"
+    assert run.energies.mean() == pytest.approx(-n * (t - t ** (n - 1)) / (1 - t**n), abs=0.3)
 
 
 def test_a_glass_warns_and_a_ladder_mends_it():
@@ -154,7 +162,7 @@ def test_a_chain_does_not_depend_on_its_neighbours():
     assert_same_bits(rest.states, whole.states[:, 3:])
 
 
-@pytest.mark.parametrize("update", ["auto", "gibbs", "cluster"])
+@pytest.mark.parametrize("update", ["auto", "gibbs", "cluster", "jump"])
 def test_a_number_of_sweeps_is_obeyed(update):
     machine = ferromagnet(16)
     run = machine.sample(3, CRITICAL, burn_in=7, update=update, random_state=0)

@@ -169,7 +169,7 @@ TEST(boltzmann_machines) {
   CHECK(stopped.stop == SolveStop::callback && near(ising.energy(stopped.state), {stopped.energy}));
   const Samples run = ising.sample(5, {.n_chains = 2, .update = ChainUpdate::cluster});
   CHECK(run.states.shape() == Shape{2, 5, 3} && run.rhat.shape() == Shape{2});
-  CHECK(near(run.clustered, {1, 1}));
+  CHECK(near(run.update, {2, 2}));
   const double hottest = std::numeric_limits<double>::infinity();
   const Samples ladder = ising.temper(5, {.burn_in = 9, .temperature_range = Numbers{1, hottest}});
   CHECK(near(ladder.burn_in, {9}) && ladder.temperatures.to_vector().back() == hottest);

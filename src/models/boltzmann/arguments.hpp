@@ -5,7 +5,7 @@
 
 namespace widrow {
 
-constexpr auto names_of(ChainUpdate /*tag*/) { return detail::names("auto", "gibbs", "cluster"); }
+constexpr auto names_of(ChainUpdate /*tag*/) { return detail::names("auto", "gibbs", "cluster", "jump"); }
 
 void describe(detail::Fields& fields, EstimateOptions& options);
 

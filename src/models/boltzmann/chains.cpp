@@ -16,6 +16,17 @@ Conditions::Conditions(Checkpoint& chains, std::size_t chain) {
                  std::multiplies<std::int8_t>{});
 }
 
+void Conditions::begin_chain(Checkpoint& chains, const ChainHeader& header,
+                             Buffer<std::int8_t> signs) const {
+  Buffer<std::int8_t> known = cleared<std::int8_t>(signs.size());
+  for (std::size_t i = 0; i < clamped.size(); ++i) {
+    if (clamped[i] == 0) continue;
+    known[i] = 1;
+    signs[i] = clamped[i];
+  }
+  chains.begin_chain(header.index, header, temperatures.data(), signs.data(), known.data());
+}
+
 std::vector<double> temperatures_of(const SampleArguments& given, bool tempered) {
   if (const auto& ends = given.temperature_range) {
     if (!tempered) refuse("temperature_range applies to temper alone");
@@ -49,7 +60,7 @@ Checkpoint new_chains(const Couplings& couplings, const Inputs& arrays,
   const Start start(couplings, arrays, one_each ? listed : given.n_chains, "n_chains", 1);
   ChainHeader header{.units = couplings.units(),
                      .tempered = tempered ? 1U : 0U,
-                     .clustered = given.update == ChainUpdate::cluster ? 1U : 0U,
+                     .rule = rule_of(given.update),
                      .rungs = tempered ? listed : 1,
                      .copies = given.overlaps.value_or(false) ? 2U : 1U,
                      .seed = seed,

@@ -14,6 +14,9 @@ namespace widrow::detail {
 struct Conditions {
   Conditions(Checkpoint& chains, std::size_t chain);
 
+  /// Fills in the row `header.index`. The free units begin at `signs`.
+  void begin_chain(Checkpoint& chains, const ChainHeader& header, Buffer<std::int8_t> signs) const;
+
   std::vector<double> temperatures;
   /// The signs of the clamped units, and 0 for the others; or empty.
   Buffer<std::int8_t> clamped;

@@ -38,8 +38,8 @@ Checkpoint::Checkpoint(const View& given, std::size_t units) : units_(units) {
   Pace pace;
   for (std::size_t chain = 0; chain < chains(); ++chain) {
     ChainHeader own = header(chain);
-    require(own.clustered <= 1);
-    own.clustered = first.clustered;
+    require(own.rule <= rule_of(ChainUpdate::jump));
+    own.rule = first.rule;
     own.burn_in = first.burn_in;
     own.sweeps = first.sweeps;
     own.index = first.index;

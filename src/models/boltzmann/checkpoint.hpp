@@ -10,13 +10,18 @@
 
 namespace widrow::detail {
 
+/// An update's number in a header: 0 for Gibbs's rule, which also stands for one not yet chosen.
+constexpr std::uint32_t rule_of(ChainUpdate update) {
+  return static_cast<std::uint32_t>(std::max(update, ChainUpdate::gibbs)) - 1;
+}
+
 /// A chain is `copies` ladders of `rungs` replicas. Its row holds this header, each replica's
 /// ReplicaState, the flags of the clamped units, and each replica's signs. Chains of one run may
-/// differ in `clustered`, `burn_in`, `sweeps` and `index`.
+/// differ in `rule`, `burn_in`, `sweeps` and `index`.
 struct ChainHeader {
   std::uint64_t units = 0;
   std::uint32_t tempered = 0;
-  std::uint32_t clustered = 0;
+  std::uint32_t rule = 0;  ///< See `rule_of`.
   std::uint64_t rungs = 1;
   std::uint64_t copies = 1;
   std::uint64_t seed = 0;
@@ -26,9 +31,7 @@ struct ChainHeader {
   std::uint64_t index = 0;
 
   [[nodiscard]] std::size_t replicas() const { return rungs * copies; }
-  [[nodiscard]] ChainUpdate update() const {
-    return clustered != 0 ? ChainUpdate::cluster : ChainUpdate::gibbs;
-  }
+  [[nodiscard]] ChainUpdate update() const { return static_cast<ChainUpdate>(rule + 1); }
   [[nodiscard]] std::uint64_t burn_in_left() const { return std::max(burn_in, sweeps) - sweeps; }
   bool operator==(const ChainHeader&) const = default;
 };

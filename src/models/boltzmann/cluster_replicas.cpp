@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "models/boltzmann/chances.hpp"
+#include "models/boltzmann/start.hpp"
 
 namespace widrow::detail {
 
@@ -27,14 +28,9 @@ ClusterReplicas::ClusterReplicas(const Bonds& bonds, std::size_t count, Scratch&
 void ClusterReplicas::place(std::size_t r, Stream stream, const std::int8_t* signs,
                             const std::int8_t* known) {
   const std::size_t n = graph_.units;
-  const bool draws = std::find(signs, signs + n, 0) != signs + n;
-  std::int8_t* own = values(r);
-  for (std::uint32_t i = 0, bits = 0; i < n; ++i, bits >>= 1) {
-    if (draws && i % 32 == 0) bits = stream.word();
-    own[i] = (signs[i] != 0 ? signs[i] > 0 : (bits & 1) != 0) ? std::int8_t{1} : off_;
-  }
-  std::fill(own + n, own + stride_, off_);
-  known_[r] = known != nullptr && std::find(known, known + n, 1) != known + n ? known : nullptr;
+  draw_start(signs, n, off_, stream, values(r));
+  std::fill(values(r) + n, values(r) + stride_, off_);
+  known_[r] = if_any(known, n);
   baths_[r].stream = stream;
   pace_(n);
 }

@@ -225,6 +225,18 @@ Couplings read_couplings(const Inputs& arrays, const MatrixArguments& given) {
   return couplings;
 }
 
+void Couplings::pass_on(std::size_t unit, double change, double* fields) const {
+  const double* row = values.data() + starts[unit];
+  const std::size_t count = degree(unit);
+  if (count + 1 == units()) {
+    dense<double>().add_scaled(fields, change, row, unit);
+    dense<double>().add_scaled(fields + unit + 1, change, row + unit, count - unit);
+    return;
+  }
+  const std::uint32_t* others = neighbours.data() + starts[unit];
+  for (std::size_t e = 0; e < count; ++e) fields[others[e]] += change * row[e];
+}
+
 bool Couplings::summable() const {
   double sum = 0;
   for (const auto* numbers : {&linear, &values}) {

@@ -54,6 +54,9 @@ struct Couplings {
     return sum;
   }
 
+  /// Adds to the `fields` of a unit's neighbours what a change of its value gives them.
+  void pass_on(std::size_t unit, double change, double* fields) const;
+
   void save(Archive& archive) const;
   static Couplings load(Archive& archive);
 

@@ -16,7 +16,7 @@ class Survey {
         betas_(std::move(betas)),
         header_{.units = sampler.problem().units(),
                 .tempered = 1,
-                .clustered = update == ChainUpdate::cluster ? 1U : 0U,
+                .rule = rule_of(update),
                 .seed = seed},
         chains_(begun()) {}
 

@@ -5,9 +5,9 @@
 
 #include "linalg/log_weights.hpp"
 #include "models/boltzmann/cluster_replicas.hpp"
+#include "models/boltzmann/jump_replicas.hpp"
 #include "models/boltzmann/ladder.hpp"
 #include "models/boltzmann/learning.hpp"
-#include "models/boltzmann/mirror_jump.hpp"
 #include "models/boltzmann/replicas.hpp"
 
 namespace widrow::detail {
@@ -25,9 +25,10 @@ constexpr std::size_t steps_between_jumps = 64;
 class ImportanceRuns {
  public:
   /// `energies` is (runs, legs + 1), for the ends of the legs.
-  ImportanceRuns(const Sampler& sampler, const Plan& plan, std::span<Stream> streams,
+  ImportanceRuns(const Sampler& sampler, const Valleys* valleys, const Plan& plan, std::span<Stream> streams,
                  double* log_weights, double* energies)
       : sampler_(&sampler),
+        valleys_(valleys),
         plan_(&plan),
         streams_(streams),
         log_weights_(log_weights),
@@ -90,20 +91,23 @@ class ImportanceRuns {
     take_from(replicas);
   }
 
+  template <class Movers>
+  void sweep_once(Movers movers, double beta) {
+    hand_to(movers);
+    for (std::size_t r = 0; r < rows_.size(); ++r) movers.set_temperature(r, 1 / beta);
+    movers.sweep();
+    take_from(movers);
+  }
+
   void jump(double beta) {
-    const Bonds& bonds = sampler_->bonds();
-    // Without fields, a valley is as good as its mirror image.
-    if (!bonds.fields.empty())
-      offer_mirror_jumps(sampler_->problem(), beta, streams_, signs_.data());
+    if (!valleys_->assemblies.empty())
+      sweep_once(JumpReplicas(sampler_->problem(), rows_.size(), valleys_), beta);
     Scratch scratch;
-    ClusterReplicas replicas(bonds, rows_.size(), scratch);
-    hand_to(replicas);
-    for (std::size_t r = 0; r < rows_.size(); ++r) replicas.set_temperature(r, 1 / beta);
-    replicas.sweep();
-    take_from(replicas);
+    sweep_once(ClusterReplicas(sampler_->bonds(), rows_.size(), scratch), beta);
   }
 
   const Sampler* sampler_;
+  const Valleys* valleys_;
   const Plan* plan_;
   std::span<Stream> streams_;
   double* log_weights_;
@@ -117,7 +121,7 @@ void expect_finite(double log_weight) {
 }
 
 /// ln (Z / 2^units) from so many runs, with so many steps a leg. Their energies respace the path.
-LogPartition importance_round(const Sampler& sampler, Betas& path, std::size_t runs,
+LogPartition importance_round(const Sampler& sampler, const Valleys& valleys, Betas& path, std::size_t runs,
                               std::size_t steps, std::uint64_t seed) {
   Buffer<Stream> streams;
   for (std::size_t r = 0; r < runs; ++r) streams.emplace_back(seed, r);
@@ -125,7 +129,7 @@ LogPartition importance_round(const Sampler& sampler, Betas& path, std::size_t r
   Buffer<double> energies = cleared<double>(runs * (legs + 1));
   const Plan plan(sampler.problem(), runs, 1, static_cast<double>(legs * steps * sweeps_a_step));
   plan.run([&](std::size_t begin, std::size_t end) {
-    ImportanceRuns(sampler, plan, std::span(streams).subspan(begin, end - begin),
+    ImportanceRuns(sampler, &valleys, plan, std::span(streams).subspan(begin, end - begin),
                    &log_weights[begin], &energies[begin * (legs + 1)])
         .follow(path, steps);
   });
@@ -142,11 +146,12 @@ LogPartition by_importance(const Problem& problem, double beta, const Effort& ef
                            std::uint64_t seed) {
   const Sampler sampler(problem);
   Betas path(problem, 0, beta, legs);
+  const Valleys valleys(problem.couplings, 1 / beta, {});
   const double step_cycles = sweeps_a_step * sampler.sweep_cycles(ChainUpdate::gibbs) +
                              (problem.countable ? 0 : problem.energy_work() / 4);
   return effort.spend(seed, legs, step_cycles,
                       [&](std::size_t runs, std::size_t steps, std::uint64_t own) {
-                        return importance_round(sampler, path, runs, steps / legs, own);
+                        return importance_round(sampler, valleys, path, runs, steps / legs, own);
                       });
 }
 

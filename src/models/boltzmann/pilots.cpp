@@ -5,6 +5,7 @@
 
 #include "data/split_chains.hpp"
 #include "models/boltzmann/chains.hpp"
+#include "models/boltzmann/stays.hpp"
 
 namespace widrow::detail {
 namespace {
@@ -20,8 +21,8 @@ constexpr std::size_t most_sweeps(bool tempered) { return tempered ? 1 << 18 : 1
 /// How a team begins and is judged.
 struct Trial {
   ChainUpdate update;
-  /// All its chains start with every unit on. Otherwise the first does, the second starts with
-  /// every unit off, and the others at random.
+  /// All its chains start with every unit on. Otherwise a quarter do, a quarter start with every
+  /// unit off, and the others at random.
   bool aligned;
   /// A state and its mirror image count as the same.
   bool up_to_sign;
@@ -33,25 +34,19 @@ class Team {
       : sampler_(&sampler),
         header_{.units = sampler.problem().units(),
                 .tempered = conditions.temperatures.size() > 1 ? 1U : 0U,
-                .clustered = trial.update == ChainUpdate::cluster ? 1U : 0U,
+                .rule = rule_of(trial.update),
                 .rungs = conditions.temperatures.size(),
                 .seed = pilot_seed(seed),
                 // Two sweeps of single flips cost about one of clusters.
-                .burn_in = trial.update == ChainUpdate::cluster ? 32U : 64U},
+                .burn_in = trial.update == ChainUpdate::gibbs ? 64U : 32U},
         // Plain Gibbs chains share a vector, so many cost no more than a few.
-        chains_(header_, header_.tempered == 0 && header_.clustered == 0 ? 16 : 4),
+        chains_(header_, header_.tempered == 0 && trial.update == ChainUpdate::gibbs ? 16 : 4),
         up_to_sign_(trial.up_to_sign) {
-    const std::size_t n = header_.units;
-    Buffer<std::int8_t> signs = cleared<std::int8_t>(n);
-    Buffer<std::int8_t> known = cleared<std::int8_t>(n);
     for (std::size_t k = 0; k < chains_.chains(); ++k) {
-      std::ranges::fill(signs, trial.aligned || k == 0 ? 1 : k == 1 ? -1 : 0);
-      for (std::size_t i = 0; i < conditions.clamped.size(); ++i) {
-        known[i] = conditions.clamped[i] != 0 ? 1 : 0;
-        if (known[i] != 0) signs[i] = conditions.clamped[i];
-      }
+      const int sign = trial.aligned || k % 4 == 0 ? 1 : k % 4 == 1 ? -1 : 0;
       header_.index = k;
-      chains_.begin_chain(k, header_, conditions.temperatures.data(), signs.data(), known.data());
+      conditions.begin_chain(chains_, header_,
+                             Buffer<std::int8_t>(header_.units, static_cast<std::int8_t>(sign)));
     }
     sampler.advance(chains_, {});
   }
@@ -102,8 +97,9 @@ class Team {
     }
   }
 
-  void run_until_agreed(std::size_t most = ~std::size_t{0}) {
+  Team& run_until_agreed(std::size_t most = ~std::size_t{0}) {
     while (!agrees() && !spent() && sweeps() < most) run_on();
+    return *this;
   }
 
  private:
@@ -141,12 +137,13 @@ struct Advice {
   /// in a trap for longer than any pilot did. Clusters carry such units along and tear such traps
   /// apart, but single flips get twice the pilots' sweeps, and at least a thousand.
   explicit Advice(const Team& team)
-      : clustered(team.update() == ChainUpdate::cluster),
+      : update(team.update()),
         agreed(team.agrees()),
-        burn_in(clustered || !agreed ? team.sweeps()
-                                     : std::max<std::size_t>(2 * team.sweeps(), 1000)) {}
+        burn_in(update == ChainUpdate::cluster || !agreed
+                    ? team.sweeps()
+                    : std::max<std::size_t>(2 * team.sweeps(), 1000)) {}
 
-  bool clustered;
+  ChainUpdate update;
   bool agreed;
   std::size_t burn_in;
 };
@@ -186,30 +183,47 @@ class Pilots {
       const Trial trial{update, aligned && update == ChainUpdate::gibbs, up_to_sign};
       return Team(*sampler_, conditions, trial, seed_);
     };
-    if (racing_) {
-      Team gibbs = team(ChainUpdate::gibbs);
-      // Clusters would flip the phase that the caller chose, so single flips get the first turn.
-      if (aligned) gibbs.run_until_agreed(sure_sweeps / 2);
-      if (gibbs.agrees()) return Advice(gibbs);
-      Team cluster = team(ChainUpdate::cluster);
-      Team& winner = faster_of(gibbs, cluster);
-      if (given_->burn_in) return Advice(winner);
-      winner.run_until_agreed();
-      if (!winner.agrees()) (&winner == &gibbs ? cluster : gibbs).run_until_agreed();
-      return Advice(cluster.agrees() ? cluster : gibbs);
-    }
     const bool automatic = given_->update == ChainUpdate::automatic;
+    const bool plain = automatic && conditions.temperatures.size() == 1;
     Team first = team(automatic ? ChainUpdate::gibbs : given_->update);
-    first.run_until_agreed();
-    if (first.agrees() || !automatic || conditions.temperatures.size() > 1) return Advice(first);
+    const auto single_flips = [&] {
+      return plain ? with_jumps_if_needed(first, conditions, team) : Advice(first.run_until_agreed());
+    };
+    if (racing_) {
+      // Clusters would flip the phase that the caller chose, so single flips get the first turn.
+      if (aligned && first.run_until_agreed(sure_sweeps / 2).agrees()) return Advice(first);
+      Team cluster = team(ChainUpdate::cluster);
+      Team& winner = faster_of(first, cluster);
+      if (given_->burn_in) return Advice(winner);
+      if (&winner == &cluster && cluster.run_until_agreed().agrees()) return Advice(cluster);
+      const Advice advice = single_flips();
+      return !advice.agreed && cluster.run_until_agreed().agrees() ? Advice(cluster) : advice;
+    }
+    const Advice advice = single_flips();
+    if (advice.agreed || !plain) return advice;
     // In a glass one cluster swallows the rest. But a few frustrated loops do no harm, and then
     // clusters agree soon.
-    Team second = team(ChainUpdate::cluster);
-    second.run_until_agreed(sure_sweeps);
-    return Advice(second.agrees() ? second : first);
+    Team cluster = team(ChainUpdate::cluster);
+    return cluster.run_until_agreed(sure_sweeps).agrees() ? Advice(cluster) : advice;
   }
 
  private:
+  /// Pilots agree as soon as they have all left a rare valley, so they cannot tell by themselves
+  /// that it needs jumps. Without fields, the valley that holds them longest is the mirror image,
+  /// which needs none. In any case jumps get as much work as slow single flips have had.
+  [[nodiscard]] Advice with_jumps_if_needed(Team& gibbs, const Conditions& conditions,
+                                            FunctionRef<Team(ChainUpdate)> team) const {
+    const bool mirrored = symmetric_ && conditions.clamped.empty();
+    if (mirrored && gibbs.run_until_agreed(sure_sweeps).agrees()) return Advice(gibbs);
+    const Valleys valleys(sampler_->problem().couplings, conditions.temperatures[0], conditions.clamped);
+    if (valleys.assemblies.empty()) return Advice(gibbs.run_until_agreed());
+    const bool needed = !mirrored && jumps_leave_sooner(*sampler_, conditions, valleys, pilot_seed(seed_));
+    if (!needed && gibbs.run_until_agreed().sweeps() <= sure_sweeps) return Advice(gibbs);
+    Team jump = team(ChainUpdate::jump);
+    jump.run_until_agreed(needed ? 4 * sure_sweeps : gibbs.sweeps() / 32);
+    return Advice(jump.agrees() ? jump : gibbs.run_until_agreed());
+  }
+
   const Sampler* sampler_;
   const SampleArguments* given_;
   std::uint64_t seed_;
@@ -233,7 +247,7 @@ Array follow_pilots(const Sampler& sampler, Checkpoint& chains, const SampleArgu
         pilots.advise(Conditions(chains, first), pilots.starts_aligned(chains, first));
     for (const std::size_t k : groups[group]) {
       ChainHeader header = chains.header(k);
-      header.clustered = advice.clustered ? 1 : 0;
+      header.rule = rule_of(advice.update);
       header.burn_in = given.burn_in.value_or(advice.burn_in);
       chains.set_header(k, header);
       agreed.values<bool>()[k] = advice.agreed;

@@ -2,13 +2,14 @@
 
 #include "models/boltzmann/chains.hpp"
 #include "models/boltzmann/cluster_replicas.hpp"
+#include "models/boltzmann/jump_replicas.hpp"
 #include "models/boltzmann/replicas.hpp"
 
 namespace widrow::detail {
 namespace {
 
 /// Some chains, running. Their replicas are numbered by chain, copy and rung; a swap changes which
-/// slot of the Movers, which are Replicas or ClusterReplicas, holds each.
+/// slot of the Movers, such as Replicas, holds each.
 template <class Movers>
 class Run {
  public:
@@ -173,13 +174,14 @@ double Sampler::sweep_cycles(ChainUpdate update) const {
   const auto width = static_cast<double>(problem_->width);
   const double degree = problem_->mean_degree();
   if (update == ChainUpdate::cluster) return n * (8 + degree);
+  if (update == ChainUpdate::jump) return n * (80 + degree / 4);
   return n * std::min(width * (2 + degree / 16), 10 + std::min(0.4 * degree, n * width / 128));
 }
 
 void Sampler::advance(Checkpoint& chains, const Records& records) const {
   const auto groups = group_chains(chains, [&](std::size_t k) {
     const ChainHeader own = chains.header(k);
-    return std::tuple(own.clustered, own.burn_in_left(), own.tempered * own.sweeps % 2);
+    return std::tuple(own.rule, own.burn_in_left(), own.tempered * own.sweeps % 2);
   });
   const auto burns = [&](const auto& group) { return chains.header(group[0]).burn_in_left() > 0; };
   // Chains with unequal burn-ins take them apart, and then share vectors for their samples. A
@@ -204,15 +206,18 @@ void Sampler::advance_alike(Checkpoint& chains, std::span<const std::size_t> mem
       Run(movers, chains, members.subspan(begin, end - begin), records, scratch)();
     });
   }
-  const Bonds& shared = bonds();
-  const double work = 10 * sweep_cycles(ChainUpdate::cluster) * (sweeps + 2) *
+  const double work = 10 * sweep_cycles(header.update()) * (sweeps + 2) *
                       static_cast<double>(members.size() * replicas);
   // Chains that run together share the chances of their bonds, and the loop over real couplings.
   const std::size_t grain = std::clamp<std::size_t>(members.size() / thread_count(), 1, 8);
   parallel_ranges(members.size(), grain, work, [&](std::size_t begin, std::size_t end) {
     Scratch scratch;
-    ClusterReplicas movers(shared, (end - begin) * replicas, scratch);
-    Run(movers, chains, members.subspan(begin, end - begin), records, scratch)();
+    const auto run = [&](auto movers) {
+      Run(movers, chains, members.subspan(begin, end - begin), records, scratch)();
+    };
+    const std::size_t count = (end - begin) * replicas;
+    header.update() == ChainUpdate::cluster ? run(ClusterReplicas(bonds(), count, scratch))
+                                            : run(JumpReplicas(*problem_, count));
   });
 }
 

@@ -54,12 +54,12 @@ void add_standing(Results& results, Checkpoint& chains, Coding coding) {
   auto* states = add_array<std::int8_t>(results, "final_states", by_series(chains, {n}));
   auto* temperatures = add_array<double>(results, "temperatures", by_series(chains, {}));
   auto* burn_in = add_array<std::uint64_t>(results, "burn_in", {chains.chains()});
-  auto* clustered = add_array<bool>(results, "clustered", {chains.chains()});
+  auto* update = add_array<std::uint8_t>(results, "update", {chains.chains()});
   paced(chains.chains(), rungs * n, [&](std::size_t k) {
     to_values(chains.signs(k, 0), rungs * n, coding, states + k * rungs * n);
     for (std::size_t r = 0; r < rungs; ++r) temperatures[k * rungs + r] = chains.temperature(k, r);
     burn_in[k] = chains.header(k).burn_in;
-    clustered[k] = chains.header(k).clustered != 0;
+    update[k] = static_cast<std::uint8_t>(chains.header(k).update());
   });
 }
 

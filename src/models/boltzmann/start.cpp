@@ -27,4 +27,13 @@ Start::Start(const Couplings& couplings, const Inputs& arrays, std::optional<std
   stride_ = rows > 1 ? units : 0;
 }
 
+void draw_start(const std::int8_t* signs, std::size_t n, std::int8_t off, Stream& stream,
+                std::int8_t* values) {
+  const bool draws = std::find(signs, signs + n, 0) != signs + n;
+  for (std::uint32_t i = 0, bits = 0; i < n; ++i, bits >>= 1) {
+    if (draws && i % 32 == 0) bits = stream.word();
+    values[i] = (signs[i] != 0 ? signs[i] > 0 : (bits & 1) != 0) ? std::int8_t{1} : off;
+  }
+}
+
 }  // namespace widrow::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "models/boltzmann/couplings.hpp"
+#include "platform/random.hpp"
 
 namespace widrow::detail {
 
@@ -25,5 +26,14 @@ class Start {
   std::size_t stride_ = 0;
   Known known_;
 };
+
+/// The values of one state, from `signs` where they are not 0, and otherwise at random.
+void draw_start(const std::int8_t* signs, std::size_t n, std::int8_t off, Stream& stream,
+                std::int8_t* values);
+
+/// The flags, or null if none is set.
+inline const std::int8_t* if_any(const std::int8_t* flags, std::size_t n) {
+  return flags != nullptr && std::find(flags, flags + n, 1) != flags + n ? flags : nullptr;
+}
 
 }  // namespace widrow::detail

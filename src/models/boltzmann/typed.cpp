@@ -20,7 +20,7 @@ Samples samples_of(Results results) {
           .rhat = results.take("rhat"),
           .temperatures = results.take("temperatures"),
           .burn_in = results.take("burn_in"),
-          .clustered = results.take("clustered"),
+          .update = results.take("update"),
           .equilibrated = results.take("equilibrated")};
 }
 
