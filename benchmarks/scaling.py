@@ -274,6 +274,12 @@ JOBS = [
         LINEAR,
         lambda n: partial(lattice(n).sample, 5, 2.3, burn_in=5, update="cluster"),
     ),
+    Job(
+        "BoltzmannMachine.sample (jumps), units",
+        10**5,
+        LINEAR,
+        lambda n: partial(lattice(n).sample, 5, 2.0, burn_in=5, update="jump"),
+    ),
     Job("BoltzmannMachine.log_partition, units", 300, LINEAR, lambda n: ring(n).log_partition),
     Job(
         "BoltzmannMachine.fit (inverse Ising), units",

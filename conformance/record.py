@@ -274,6 +274,8 @@ def boltzmann():
     )
     ferromagnet = drawn("J", (26, 26), 2, -1, 1, upper=True)
     yield machine("ising, chosen by pilots", [ferromagnet], *chosen)
+    jumps = call("sample", n_samples=8, n_chains=2, temperature=5, burn_in=3, update="jump")
+    yield machine("ising, jumps", [ferromagnet, real("h", 26)], jumps)
     likelihood = call("log_likelihood", binary("X", 3, 25), tol=0.5)
     yield machine("qubo, estimated", [real("Q", 25, 25)], chosen[1], likelihood)
     many = call("anneal", n_reads=200, n_sweeps=20)

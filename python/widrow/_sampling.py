@@ -107,14 +107,3 @@ def _piece(
 ) -> dict[str, Array]:
     results = machine._call(operation, arrays, **arguments)
     return {name: array for name, array in results.items() if name not in ("ess", "rhat")}
-
-
-def warn_of_errors(errors: Array, tol: float | None) -> None:
-    """For ``log_likelihood``."""
-    if (error := errors.max()) > (tol or 1):
-        warnings.warn(
-            f"these log-likelihoods have a standard error of {error:.2g}"
-            + ("" if tol else "; pass a tol to work on until it is less"),
-            ConvergenceWarning,
-            stacklevel=3,
-        )

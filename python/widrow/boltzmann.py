@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
-from . import _problem_files, _sampling, _solving
+from . import _likelihood, _problem_files, _sampling, _solving
 from ._arrays import as_array
 from ._model import Model
 from ._runs import LogPartition, Reads, Samples, Solution
@@ -384,10 +384,9 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
         >>> round(wr.BoltzmannMachine.from_qubo([[0]]).log_partition().value, 4)
         0.6931
         """
-        found = self._call(
-            "log_partition", {}, temperature=temperature, random_state=random_state, tol=tol
+        return _likelihood.log_partition(
+            self, temperature=temperature, random_state=random_state, tol=tol
         )
-        return LogPartition(float(found["value"]), float(found["error"]))
 
     def log_likelihood(
         self, X: ArrayLike, *, random_state: Seed = None, tol: float | None = None
@@ -397,9 +396,7 @@ class BoltzmannMachine(Model, kind="BoltzmannMachine"):
         It is exact up to 24 units. Beyond, all rows share the error of ``log_partition``, which
         each call estimates anew from these arguments. With no seed, even the machine's, it takes 0.
         """
-        found = self._call("log_likelihood", {"X": X}, random_state=random_state, tol=tol)
-        _sampling.warn_of_errors(found["error"], tol)
-        return found["result"][()]
+        return _likelihood.log_likelihood(self, X, random_state, tol)
 
     @property
     def weights_(self) -> Array:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from . import _likelihood
 from ._arrays import as_array
 from ._runs import LogPartition
-from ._sampling import warn_of_errors
 from ._transformer import Transformer
 from ._types import Array, ArrayLike, Callback, LearningRate, Seed
 
@@ -155,10 +155,9 @@ class RBM(Transformer, kind="RBM"):
         It is exact if either layer has at most 24 units. `tol` is the error to reach. By default it
         is 0.01, or what a few seconds of work give.
         """
-        found = self._call(
-            "log_partition", {}, temperature=temperature, random_state=random_state, tol=tol
+        return _likelihood.log_partition(
+            self, temperature=temperature, random_state=random_state, tol=tol
         )
-        return LogPartition(float(found["value"]), float(found["error"]))
 
     def log_likelihood(
         self, X: ArrayLike, *, random_state: Seed = None, tol: float | None = None
@@ -168,9 +167,7 @@ class RBM(Transformer, kind="RBM"):
         All rows share the error of ``log_partition``, which each call finds anew from these
         arguments. With no seed, even the machine's, it takes 0.
         """
-        found = self._call("log_likelihood", {"X": X}, random_state=random_state, tol=tol)
-        warn_of_errors(found["error"], tol)
-        return found["result"]
+        return _likelihood.log_likelihood(self, X, random_state, tol)
 
     @property
     def weights_(self) -> Array:

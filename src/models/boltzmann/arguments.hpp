@@ -5,7 +5,9 @@
 
 namespace widrow {
 
-constexpr auto names_of(ChainUpdate /*tag*/) { return detail::names("auto", "gibbs", "cluster", "jump"); }
+constexpr auto names_of(ChainUpdate /*tag*/) {
+  return detail::names("auto", "gibbs", "cluster", "jump");
+}
 
 void describe(detail::Fields& fields, EstimateOptions& options);
 

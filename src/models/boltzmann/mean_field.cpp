@@ -20,7 +20,8 @@ MeanField::MeanField(const Couplings& couplings, double beta, std::span<const st
       means_(couplings.units()),
       fields_(couplings.units()),
       heard_(couplings.units(), unheard) {
-  for (std::size_t i = 0; i < units(); ++i) means_[i] = (is_free(i) ? on : clamped[i] > 0) ? 1 : off_;
+  for (std::size_t i = 0; i < units(); ++i)
+    means_[i] = (is_free(i) ? on : clamped[i] > 0) ? 1 : off_;
   couplings.for_units([&](std::size_t i) {
     fields_[i] = couplings.field(i, [&](std::size_t j) { return means_[j]; });
   });
@@ -45,6 +46,12 @@ double MeanField::log_weight() const {
     entropy += surprise(p) + surprise(1 - p);
   });
   return entropy - beta_ * energy;
+}
+
+double MeanField::distance(const MeanField& other) const {
+  double sum = 0;
+  for (std::size_t i = 0; i < units(); ++i) sum += std::abs(means_[i] - other.means_[i]);
+  return sum / (1 - off_);
 }
 
 double MeanField::divergence(const MeanField& other, std::size_t unit) const {

@@ -18,12 +18,16 @@ class MeanField {
   [[nodiscard]] double mean(std::size_t unit) const { return means_[unit]; }
   [[nodiscard]] double field(std::size_t unit) const { return fields_[unit]; }
   /// The unit's likelier value, and the other.
-  [[nodiscard]] double mode(std::size_t unit) const { return 2 * means_[unit] > 1 + off_ ? 1 : off_; }
+  [[nodiscard]] double mode(std::size_t unit) const {
+    return 2 * means_[unit] > 1 + off_ ? 1 : off_;
+  }
   [[nodiscard]] double rarer(std::size_t unit) const { return 1 + off_ - mode(unit); }
   /// Every unit at its mode.
   [[nodiscard]] Microstate bottom() const;
   /// About ln of the valley's part of Z: minus its free energy over T.
   [[nodiscard]] double log_weight() const;
+  /// How many units differ from another's, counted in shares.
+  [[nodiscard]] double distance(const MeanField& other) const;
   /// Jeffreys's divergence from another that has settled, in nats: one unit's part, and the whole.
   [[nodiscard]] double divergence(const MeanField& other, std::size_t unit) const;
   [[nodiscard]] double divergence(const MeanField& other) const;

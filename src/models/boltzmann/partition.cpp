@@ -25,10 +25,10 @@ constexpr std::size_t steps_between_jumps = 64;
 class ImportanceRuns {
  public:
   /// `energies` is (runs, legs + 1), for the ends of the legs.
-  ImportanceRuns(const Sampler& sampler, const Valleys* valleys, const Plan& plan, std::span<Stream> streams,
-                 double* log_weights, double* energies)
+  ImportanceRuns(const Sampler& sampler, const Valleys& valleys, const Plan& plan,
+                 std::span<Stream> streams, double* log_weights, double* energies)
       : sampler_(&sampler),
-        valleys_(valleys),
+        valleys_(&valleys),
         plan_(&plan),
         streams_(streams),
         log_weights_(log_weights),
@@ -121,15 +121,15 @@ void expect_finite(double log_weight) {
 }
 
 /// ln (Z / 2^units) from so many runs, with so many steps a leg. Their energies respace the path.
-LogPartition importance_round(const Sampler& sampler, const Valleys& valleys, Betas& path, std::size_t runs,
-                              std::size_t steps, std::uint64_t seed) {
+LogPartition importance_round(const Sampler& sampler, const Valleys& valleys, Betas& path,
+                              std::size_t runs, std::size_t steps, std::uint64_t seed) {
   Buffer<Stream> streams;
   for (std::size_t r = 0; r < runs; ++r) streams.emplace_back(seed, r);
   Buffer<double> log_weights = cleared<double>(runs);
   Buffer<double> energies = cleared<double>(runs * (legs + 1));
   const Plan plan(sampler.problem(), runs, 1, static_cast<double>(legs * steps * sweeps_a_step));
   plan.run([&](std::size_t begin, std::size_t end) {
-    ImportanceRuns(sampler, &valleys, plan, std::span(streams).subspan(begin, end - begin),
+    ImportanceRuns(sampler, valleys, plan, std::span(streams).subspan(begin, end - begin),
                    &log_weights[begin], &energies[begin * (legs + 1)])
         .follow(path, steps);
   });
@@ -146,7 +146,9 @@ LogPartition by_importance(const Problem& problem, double beta, const Effort& ef
                            std::uint64_t seed) {
   const Sampler sampler(problem);
   Betas path(problem, 0, beta, legs);
-  const Valleys valleys(problem.couplings, 1 / beta, {});
+  Valleys valleys;
+  // Without fields, a valley is as good as its mirror image.
+  if (!sampler.bonds().fields.empty()) valleys = Valleys(problem.couplings, 1 / beta, {});
   const double step_cycles = sweeps_a_step * sampler.sweep_cycles(ChainUpdate::gibbs) +
                              (problem.countable ? 0 : problem.energy_work() / 4);
   return effort.spend(seed, legs, step_cycles,

@@ -187,7 +187,8 @@ class Pilots {
     const bool plain = automatic && conditions.temperatures.size() == 1;
     Team first = team(automatic ? ChainUpdate::gibbs : given_->update);
     const auto single_flips = [&] {
-      return plain ? with_jumps_if_needed(first, conditions, team) : Advice(first.run_until_agreed());
+      return plain ? with_jumps_if_needed(first, conditions, team)
+                   : Advice(first.run_until_agreed());
     };
     if (racing_) {
       // Clusters would flip the phase that the caller chose, so single flips get the first turn.
@@ -215,13 +216,16 @@ class Pilots {
                                             FunctionRef<Team(ChainUpdate)> team) const {
     const bool mirrored = symmetric_ && conditions.clamped.empty();
     if (mirrored && gibbs.run_until_agreed(sure_sweeps).agrees()) return Advice(gibbs);
-    const Valleys valleys(sampler_->problem().couplings, conditions.temperatures[0], conditions.clamped);
+    const Valleys valleys(sampler_->problem().couplings, conditions.temperatures[0],
+                          conditions.clamped);
     if (valleys.assemblies.empty()) return Advice(gibbs.run_until_agreed());
-    const bool needed = !mirrored && jumps_leave_sooner(*sampler_, conditions, valleys, pilot_seed(seed_));
-    if (!needed && gibbs.run_until_agreed().sweeps() <= sure_sweeps) return Advice(gibbs);
+    const bool needed =
+        !mirrored && jumps_leave_sooner(*sampler_, conditions, valleys, pilot_seed(seed_));
+    if (!needed && gibbs.run_until_agreed().sweeps() <= 2 * sure_sweeps) return Advice(gibbs);
     Team jump = team(ChainUpdate::jump);
-    jump.run_until_agreed(needed ? 4 * sure_sweeps : gibbs.sweeps() / 32);
-    return Advice(jump.agrees() ? jump : gibbs.run_until_agreed());
+    if (needed && jump.run_until_agreed(256).agrees()) return Advice(jump);
+    jump.run_until_agreed(gibbs.run_until_agreed().sweeps() / (needed ? 16 : 64));
+    return Advice(jump.agrees() ? jump : gibbs);
   }
 
   const Sampler* sampler_;

@@ -12,15 +12,15 @@ bool jumps_leave_sooner(const Sampler& sampler, const Conditions& conditions,
   const auto sign = [](double step) { return static_cast<std::int8_t>(step < 0 ? 1 : -1); };
   const double span = sampler.problem().couplings.span();
 
-  // The mean number of sweeps that chains begin in their valley, of at most so many.
-  const auto stay = [&](ChainUpdate update, std::size_t sweeps) {
+  // The sweeps that chains spend on the side where they begin, for each that leaves it.
+  const auto stay = [&](std::size_t side, ChainUpdate update, std::size_t sweeps) {
     ChainHeader header{.units = n, .rule = rule_of(update), .seed = seed};
     Checkpoint chains(header, count);
     Buffer<std::int8_t> signs(n);
     for (; header.index < count; ++header.index) {
       std::ranges::transform(valleys.ground.steps, signs.begin(), sign);
       for (const Assembly::Member& member : assembly(header.index).members)
-        signs[member.unit] = sign(member.step[1]);
+        signs[member.unit] = sign(member.step[side]);
       conditions.begin_chain(chains, header, signs);
     }
     Buffer<std::int8_t> states = cleared<std::int8_t>(count * sweeps * n);
@@ -29,20 +29,26 @@ bool jumps_leave_sooner(const Sampler& sampler, const Conditions& conditions,
                              .states = states.data(),
                              .energies = unused.data(),
                              .magnetizations = &unused[count * sweeps]});
-    double sum = 0;
+    double spent = 0;
+    double exits = 0;
     paced(count, sweeps * n, [&](std::size_t chain) {
-      const std::int8_t* values = &states[chain * sweeps * n];
-      const auto step = [&](std::size_t unit) { return values[unit] > 0 ? -span : span; };
-      std::size_t done = 1;
-      for (; done < sweeps && assembly(chain).side_of(step) == 1; ++done) values += n;
-      sum += static_cast<double>(done);
+      bool left = false;
+      for (std::size_t sweep = 0; sweep < sweeps && !left; ++sweep, ++spent) {
+        const std::int8_t* values = &states[(chain * sweeps + sweep) * n];
+        left = assembly(chain).side_of(
+                   [&](std::size_t i) { return values[i] > 0 ? -span : span; }) != side;
+      }
+      exits += left ? 1 : 0;
     });
-    return sum / static_cast<double>(count);
+    return spent / exits;
   };
 
-  // A sweep with jumps costs about four of one Gibbs chain, and seldom ends a stay in less than two.
-  const double usual = stay(ChainUpdate::gibbs, 64);
-  return usual >= 8 && 4 * stay(ChainUpdate::jump, static_cast<std::size_t>(usual / 2)) <= usual;
+  // Mean fields order too soon. Where chains soon leave even the deepest, there are no valleys.
+  if (stay(0, ChainUpdate::gibbs, 32) < 64) return false;
+  // A sweep with jumps costs about eight without, and seldom ends a stay in less than two. The cap
+  // keeps a few exits by chance from passing for a gain.
+  const double usual = std::min(stay(1, ChainUpdate::gibbs, 32), 64.0);
+  return usual >= 16 && 4 * stay(1, ChainUpdate::jump, 8) <= usual;
 }
 
 }  // namespace widrow::detail

@@ -19,7 +19,8 @@ class ValleySearch {
   ValleySearch(const Couplings& couplings, double beta, std::span<const std::int8_t> clamped)
       : deepest(couplings, beta, clamped, false),
         covered_(couplings.units()),
-        cycles_left_(3e7 + 128 * static_cast<double>(16 * couplings.units() + couplings.values.size())) {
+        cycles_left_(3e7 +
+                     128 * static_cast<double>(16 * couplings.units() + couplings.values.size())) {
     const std::size_t n = couplings.units();
     deepest.settle();
     note(settled({couplings, beta, clamped, true}));
@@ -75,9 +76,12 @@ class ValleySearch {
     return false;
   }
 
-  /// Returns whether the valley is new. One that is deeper by a nat takes over, and the search for
-  /// neighbours begins again.
+  /// Returns whether the valley is kept, as new and far enough away to matter: the whole wavers by
+  /// about the root of its units in any case. One that is deeper by a nat takes over, and the
+  /// search for neighbours begins again.
   bool note(MeanField valley) {
+    const double distance = valley.distance(deepest);
+    if (distance * distance < static_cast<double>(deepest.units())) return false;
     const auto is_other = [&](const MeanField& known) { return differ(valley, known); };
     if (!is_other(deepest) || !std::ranges::all_of(others, is_other)) return false;
     if (valley.log_weight() > deepest.log_weight() + 1) {
@@ -95,7 +99,8 @@ class ValleySearch {
 };
 
 /// The units that it leaves out differ by less than a nat in all.
-Assembly assembly_between(const Couplings& couplings, const std::array<const MeanField*, 2>& sides) {
+Assembly assembly_between(const Couplings& couplings,
+                          const std::array<const MeanField*, 2>& sides) {
   const std::size_t n = couplings.units();
   Buffer<std::uint8_t> members(n);
   for (std::size_t i = 0; i < n; ++i)

@@ -37,6 +37,7 @@ struct Assembly {
 };
 
 struct Valleys {
+  Valleys() = default;
   /// `clamped` is as in Conditions. No such unit is a member of an assembly.
   Valleys(const Couplings& couplings, double temperature, std::span<const std::int8_t> clamped);
 
