@@ -7,7 +7,6 @@
 #include <cerrno>
 #include "bindings/arrays.hpp"
 #include "bindings/gil.hpp"
-#include "bindings/json.hpp"
 #include "bindings/text_table.hpp"
 
 namespace widrow::bindings {
@@ -261,7 +260,6 @@ PYBIND11_MODULE(_core, module, py::mod_gil_not_used()) {
       .def("array", &get_array)
       .def("set_array", &set_array);
 
-  module.def("to_json", &to_json);
   module.def("read_table", &read_table);
   module.def("write_file", &write_bytes);
   module.def("version", &version);

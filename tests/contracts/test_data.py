@@ -213,18 +213,6 @@ def test_no_option_takes_a_negative_or_endless_number(entry, value):
             entry.fitted(**{name: value})
 
 
-def test_options_reach_the_core_as_json():
-    plain = {"a": [None, True, -(2**70), 0.1, 1e-300, 'é"\\\n', [], {}], 'b"': {"c": 1.0}}
-    assert wr._options.plain(plain) == plain
-    odd = {1: (range(2), np.float32(0.5), np.float64(2), np.eye(1, dtype=bool), -np.inf)}
-    assert wr._options.to_json(odd) == '{"1":[[0,1],0.5,2.0,[[true]],"-inf"]}'
-    (endless := []).append(endless)
-    with pytest.raises(ValueError, match="hidden is nested too deeply"):
-        wr.MLP(endless).fit(X, LABELS)
-    with pytest.raises(TypeError, match="tol cannot be"):
-        wr.MLP(tol=1j).fit(X, LABELS)
-
-
 @pytest.mark.parametrize("value", [-1, np.nan])
 def test_a_bad_temperature_is_refused(value):
     machine = wr.BoltzmannMachine.from_qubo(np.eye(3))
