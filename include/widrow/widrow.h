@@ -159,7 +159,8 @@ WIDROW_API widrow_status widrow_set_ising_f32(widrow_model* model, const float* 
 /* `states` is (reads, units) and `energies` (reads). Either may be NULL. */
 WIDROW_API widrow_status widrow_anneal(const widrow_model* model, int8_t* states, double* energies,
                                        size_t reads, size_t units, const char* json);
-/* `states` is (chains, samples, units) and `energies` (chains, samples). Either may be NULL. */
+/* `states` is (chains, samples, units) and `energies` (chains, samples). Either may be NULL.
+ * After WIDROW_OK, widrow_last_error is "", or warns that equilibrium was not reached. */
 WIDROW_API widrow_status widrow_sample(const widrow_model* model, int8_t* states, double* energies,
                                        size_t chains, size_t samples, size_t units,
                                        const char* json);

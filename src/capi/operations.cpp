@@ -228,8 +228,13 @@ widrow_status widrow_sample(const widrow_model* model, int8_t* states, double* e
     set_count(settings, "n_chains", chains);
     set_count(settings, "n_samples", samples);
     settings.root().member("keep_states").set_boolean(states != nullptr);
-    copy_states(machine.call("sample", {}, settings.text(), hooks), states, energies,
-                Shape{chains, samples}.size(), units);
+    const Results results = machine.call("sample", {}, settings.text(), hooks);
+    copy_states(results, states, energies, Shape{chains, samples}.size(), units);
+    const Array* agreed = results.find("equilibrated");
+    const bool stuck = agreed != nullptr && std::ranges::count(agreed->to_vector(), 0) > 0;
+    remember(WIDROW_OK, stuck ? "chains from different starts never agreed, so the samples may be "
+                                "far from equilibrium. Call temper, or pass a burn_in of your own"
+                              : "");
   });
 }
 

@@ -13,12 +13,12 @@ namespace {
 /// Of fixed size, so that a lack of memory can be reported too.
 thread_local std::array<char, 2048> last_error{};
 
+}  // namespace
+
 widrow_status remember(widrow_status status, std::string_view text) noexcept {
   last_error[text.copy(last_error.data(), last_error.size() - 1)] = '\0';
   return status;
 }
-
-}  // namespace
 
 widrow_status current_failure() noexcept {
   try {

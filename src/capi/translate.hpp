@@ -19,6 +19,9 @@ struct widrow_results {
 
 namespace widrow::capi {
 
+/// Makes `text` the thread's last error, and returns `status`.
+widrow_status remember(widrow_status status, std::string_view text) noexcept;
+
 /// The code of the exception being handled, whose text becomes the thread's last error.
 widrow_status current_failure() noexcept;
 

@@ -218,7 +218,9 @@ static void test_an_ising_model(void) {
     CHECK(energies[k] == s[0] - 2 * s[0] * s[1] + 3 * s[1] * s[2]);
   }
   OK(widrow_sample(model, NULL, alone, 2, 4, 3, "{\"temperature\": 5}"));
-  CHECK(same(alone, energies, 8));
+  CHECK(same(alone, energies, 8) && strlen(widrow_last_error()) == 0);
+  OK(widrow_sample(model, NULL, alone, 2, 4, 3, "{\"temperature\": 0, \"update\": \"gibbs\"}"));
+  CHECK(strstr(widrow_last_error(), "temper") != NULL);
   widrow_results* solution = NULL;
   OK(widrow_call(model, "solve", NULL, 0, "{\"max_rounds\": 5}", &solution));
   OK(widrow_copy_result_f64(solution, "energy", energies, 1));
