@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(widrow VERSION 0.1.1 LANGUAGES CXX
+project(widrow VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "The classical neural networks, fast and reproducible")
 
 option(WIDROW_PYTHON "Build the Python module; pip sets it" OFF)

@@ -29,7 +29,8 @@ endif()
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/widrow)
 configure_package_config_file(cmake/widrowConfig.cmake.in widrowConfig.cmake
   INSTALL_DESTINATION ${config_folder} PATH_VARS CMAKE_INSTALL_INCLUDEDIR)
-write_basic_package_version_file(widrowConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+# Source written for an earlier minor release still builds.
+write_basic_package_version_file(widrowConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(EXPORT widrow NAMESPACE widrow:: FILE widrowTargets.cmake DESTINATION ${config_folder})
 install(FILES ${PROJECT_BINARY_DIR}/widrowConfig.cmake ${PROJECT_BINARY_DIR}/widrowConfigVersion.cmake
   DESTINATION ${config_folder})
