@@ -21,6 +21,9 @@ struct Couplings {
   [[nodiscard]] std::size_t degree(std::size_t unit) const {
     return starts[unit + 1] - starts[unit];
   }
+  [[nodiscard]] double mean_degree() const {
+    return static_cast<double>(values.size()) / static_cast<double>(units());
+  }
   /// From off to on, a unit's value rises by this much.
   [[nodiscard]] int span() const { return 1 - off_value(coding); }
   /// Whether no sum of the coefficients can overflow.

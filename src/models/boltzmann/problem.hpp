@@ -11,9 +11,7 @@ class Problem {
   explicit Problem(Couplings given);
 
   [[nodiscard]] std::size_t units() const { return couplings.units(); }
-  [[nodiscard]] double mean_degree() const {
-    return static_cast<double>(couplings.values.size()) / static_cast<double>(units());
-  }
+  [[nodiscard]] double mean_degree() const { return couplings.mean_degree(); }
   /// Whether sweeps may list the chances of the few costs that a flip can have. A short sweep would
   /// not repay their exponentials.
   [[nodiscard]] bool has_levels() const { return exact && width < 4 && units() >= 64; }

@@ -174,7 +174,7 @@ double Sampler::sweep_cycles(ChainUpdate update) const {
   const auto width = static_cast<double>(problem_->width);
   const double degree = problem_->mean_degree();
   if (update == ChainUpdate::cluster) return n * (8 + degree);
-  if (update == ChainUpdate::jump) return n * (80 + degree / 4);
+  if (update == ChainUpdate::jump) return n * (160 + degree / 2);
   return n * std::min(width * (2 + degree / 16), 10 + std::min(0.4 * degree, n * width / 128));
 }
 

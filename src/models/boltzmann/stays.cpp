@@ -45,7 +45,7 @@ bool jumps_leave_sooner(const Sampler& sampler, const Conditions& conditions,
 
   // Mean fields order too soon. Where chains soon leave even the deepest, there are no valleys.
   if (stay(0, ChainUpdate::gibbs, 32) < 64) return false;
-  // A sweep with jumps costs about eight without, and seldom ends a stay in less than two. The cap
+  // A sweep with jumps costs ten or more without, and seldom ends a stay in less than two. The cap
   // keeps a few exits by chance from passing for a gain.
   const double usual = std::min(stay(1, ChainUpdate::gibbs, 32), 64.0);
   return usual >= 16 && 4 * stay(1, ChainUpdate::jump, 8) <= usual;

@@ -12,6 +12,19 @@ namespace {
 /// Whether they are two valleys. Two normal laws this far apart have just two peaks between them.
 bool differ(const MeanField& a, const MeanField& b) { return a.divergence(b) > 4; }
 
+/// A lattice glass has countless droplets, and jumps to a few of them would gain nothing. So a
+/// valley must take in a good part of the machine, or be a group whose units mostly feel each
+/// other. Such a group must be larger than the whole wavers, the root of its units, or else hold
+/// chains for long: the barrier of a double well is a sixteenth of its divergence, and 4 nats take
+/// some 50 sweeps.
+bool matters(const MeanField& valley, const MeanField& deepest, double mean_degree) {
+  const double distance = valley.distance(deepest);
+  const auto n = static_cast<double>(valley.units());
+  if (4 * distance >= n) return true;
+  return distance <= 2 * mean_degree &&
+         (distance * distance >= n || valley.divergence(deepest) > 64);
+}
+
 class ValleySearch {
  public:
   /// It ends when seeds keep finding nothing new. A glass has no end of valleys, so it also ends
@@ -19,6 +32,7 @@ class ValleySearch {
   ValleySearch(const Couplings& couplings, double beta, std::span<const std::int8_t> clamped)
       : deepest(couplings, beta, clamped, false),
         covered_(couplings.units()),
+        mean_degree_(couplings.mean_degree()),
         cycles_left_(3e7 +
                      128 * static_cast<double>(16 * couplings.units() + couplings.values.size())) {
     const std::size_t n = couplings.units();
@@ -76,12 +90,10 @@ class ValleySearch {
     return false;
   }
 
-  /// Returns whether the valley is kept, as new and far enough away to matter: the whole wavers by
-  /// about the root of its units in any case. One that is deeper by a nat takes over, and the
+  /// Returns whether the valley is new and kept. One that is deeper by a nat takes over, and the
   /// search for neighbours begins again.
   bool note(MeanField valley) {
-    const double distance = valley.distance(deepest);
-    if (distance * distance < static_cast<double>(deepest.units())) return false;
+    if (!matters(valley, deepest, mean_degree_)) return false;
     const auto is_other = [&](const MeanField& known) { return differ(valley, known); };
     if (!is_other(deepest) || !std::ranges::all_of(others, is_other)) return false;
     if (valley.log_weight() > deepest.log_weight() + 1) {
@@ -95,6 +107,7 @@ class ValleySearch {
 
   /// The units that need not be seeds any more.
   Buffer<std::uint8_t> covered_;
+  double mean_degree_;
   double cycles_left_;
 };
 
