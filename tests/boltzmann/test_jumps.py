@@ -8,7 +8,7 @@ import pytest
 import widrow as wr
 from scipy.special import gammaln, logsumexp
 
-from reference.boltzmann import all_states, distribution, frequencies, off_value
+from reference.boltzmann import all_states, distribution, frequencies, lattice, off_value
 from support import assert_same_bits, assert_same_on_every_path
 
 Machine = wr.BoltzmannMachine
@@ -115,6 +115,13 @@ def test_a_machine_fitted_to_bursty_spikes_gives_back_their_correlations(seed):
         for rows in (spikes, run.states.reshape(-1, 40))
     )
     assert drawn == pytest.approx(data, rel=0.2)
+
+
+@pytest.mark.parametrize("temperature", [1.5, 2, 3])
+def test_a_warm_glass_keeps_to_single_flips(temperature):
+    rng = np.random.default_rng(0)
+    machine = Machine.from_ising(rng.normal(0, 0.3, 1024), lattice(32, rng.normal(size=2048)))
+    assert machine.sample(1, temperature, random_state=0).update == "gibbs"
 
 
 def test_chains_resume_and_stand_alone():

@@ -9,7 +9,7 @@ namespace widrow::detail {
 namespace {
 
 std::size_t side_of(const Microstate& state, const Assembly& assembly) {
-  return assembly.side_of([&](std::size_t unit) { return state.steps[unit]; });
+  return assembly.position([&](std::size_t unit) { return state.steps[unit]; }) > 0.5 ? 1 : 0;
 }
 
 /// The sum of ln(1 + exp(x)). It overwrites x.

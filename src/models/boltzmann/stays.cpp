@@ -35,20 +35,22 @@ bool jumps_leave_sooner(const Sampler& sampler, const Conditions& conditions,
       bool left = false;
       for (std::size_t sweep = 0; sweep < sweeps && !left; ++sweep, ++spent) {
         const std::int8_t* values = &states[(chain * sweeps + sweep) * n];
-        left = assembly(chain).side_of(
-                   [&](std::size_t i) { return values[i] > 0 ? -span : span; }) != side;
+        const double position =
+            assembly(chain).position([&](std::size_t i) { return values[i] > 0 ? -span : span; });
+        left = side == 0 ? position > 1.0 / 3 : position < 0.5;
       }
       exits += left ? 1 : 0;
     });
     return spent / exits;
   };
 
-  // Mean fields order too soon. Where chains soon leave even the deepest, there are no valleys.
-  if (stay(0, ChainUpdate::gibbs, 32) < 64) return false;
+  // Mean fields order too soon. In a glass that is not yet frozen, chains drift from even the
+  // deepest toward the middle, and there are no true valleys.
+  if (stay(0, ChainUpdate::gibbs, 32) < 32) return false;
   // A sweep with jumps costs ten or more without, and seldom ends a stay in less than two. The cap
   // keeps a few exits by chance from passing for a gain.
   const double usual = std::min(stay(1, ChainUpdate::gibbs, 32), 64.0);
-  return usual >= 16 && 4 * stay(1, ChainUpdate::jump, 8) <= usual;
+  return usual >= 8 && 4 * stay(1, ChainUpdate::jump, 8) <= usual;
 }
 
 }  // namespace widrow::detail

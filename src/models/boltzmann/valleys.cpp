@@ -134,7 +134,7 @@ Assembly assembly_between(const Couplings& couplings,
     for (std::size_t side = 0; side < 2; ++side) {
       const MeanField& valley = *sides[side];
       member.step[side] = valley.rarer(i) - valley.mode(i);
-      assembly.divide += member.shift * ((valley.rarer(i) + valley.mode(i)) / 2 - valley.mean(i));
+      assembly.ends[side] += member.shift * (valley.rarer(i) + valley.mode(i) - 2 * valley.mean(i));
     }
     assembly.members.push_back(member);
   });

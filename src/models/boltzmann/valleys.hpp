@@ -23,17 +23,18 @@ struct Assembly {
     double shift;
   };
 
-  /// The side whose means the members are nearer to, given each unit's Microstate::steps.
+  /// Where a state lies on the line from the means of side 0 to those of side 1, given each unit's
+  /// Microstate::steps. It is on the side that this is nearer to.
   template <class Step>
-  [[nodiscard]] std::size_t side_of(const Step& step) const {
+  [[nodiscard]] double position(const Step& step) const {
     double sum = 0;
     for (const Member& member : members) sum += step(member.unit) * member.shift;
-    return sum < divide ? 1 : 0;
+    return (ends[0] - sum) / (ends[0] - ends[1]);
   }
 
   Buffer<Member> members;
-  /// The sum of shift times step, midway between the two sides' means.
-  double divide = 0;
+  /// By side: the mean of the sum of shift times step.
+  std::array<double, 2> ends{};
 };
 
 struct Valleys {
