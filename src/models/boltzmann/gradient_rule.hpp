@@ -1,31 +1,11 @@
 // Ackley, Hinton and Sejnowski's rule: w_ij += rate (<s_i s_j> clamped - <s_i s_j> free), at T = 1.
 //
 // It runs on signs in either coding, where the gradient is far better conditioned than on 0/1.
-// Its matrices are symmetric, with a last unit that is always on and carries the biases.
 #pragma once
 
-#include "models/boltzmann/enumeration.hpp"
-#include "models/boltzmann/options.hpp"
-#include "models/boltzmann/problem.hpp"
+#include "models/boltzmann/contrast.hpp"
 
 namespace widrow::detail {
-
-Matrix<double> weights_on_signs(const Couplings& couplings);
-/// The reverse, rounded to the model's precision.
-Couplings couplings_of(const Matrix<double>& weights, Coding coding, DType precision);
-
-/// Training patterns as signs, (rows, visible).
-struct TrainingPatterns {
-  Buffer<std::int8_t> signs;
-  std::size_t rows;
-  std::size_t visible;
-  /// For exact statistics: each pattern's share of the rows, by state_number.
-  Buffer<double> shares{};
-
-  void count_shares();
-  /// Of a machine from those shares, in nats.
-  [[nodiscard]] double divergence(const Enumeration& machine) const;
-};
 
 /// The machine that learns. Exact statistics need only the couplings, so `problem` may lag then.
 struct Learner {

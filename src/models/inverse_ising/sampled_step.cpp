@@ -1,139 +1,12 @@
-// A change of parameters adds some e to the log of each sample's weight. Reweighting by exp(e)
-// would foresee the new ln Z, but among many units one sample soon takes all the weight. So e is
-// taken to be normal within each level:
-//
-//   ln Z gains ln sum_k share_k exp(mean_k(e) + variance_k(e) / 2).
-//
-// That is convex, agrees with Newton's method to second order, and still sees a valley of bursts
-// that is about to swallow the machine.
-#include <array>
+// Newton's step from samples: the best that the forecast foresees, with the levels then put right.
 #include <cmath>
-#include <numeric>
 
 #include "models/boltzmann/enumeration.hpp"
+#include "models/inverse_ising/forecast.hpp"
 #include "models/inverse_ising/step.hpp"
 
 namespace widrow::detail::inverse_ising {
 namespace {
-
-/// A level's share of Z on the way along a line.
-struct Share {
-  double log = 0;
-  double slope = 0;
-  double curvature = 0;
-
-  [[nodiscard]] double log_at(double length) const {
-    return log + length * (slope + length * curvature / 2);
-  }
-};
-
-Buffer<double> shares_at(const std::vector<Share>& levels, double length) {
-  Buffer<double> shares(levels.size());
-  std::ranges::transform(levels, shares.begin(), [=](const Share& s) { return s.log_at(length); });
-  const double total = log_sum_exp(shares.data(), shares.size());
-  for (double& share : shares) share -= total;
-  dense<double>().exp(shares.data(), shares.data(), shares.size());
-  return shares;
-}
-
-/// The length, of at most `reach` either way, at which the slope of ln Z cancels that of the rest
-/// of the loss, which is `slope + curvature * length`.
-double best_length(const std::vector<Share>& levels, double slope, double curvature, double reach) {
-  double length = 0;
-  double part = reach / 2;
-  while (part > 1e-4 * std::abs(length) && part > 1e-12) {
-    const Buffer<double> shares = shares_at(levels, length);
-    double sum = slope + curvature * length;
-    for (std::size_t k = 0; k < levels.size(); ++k)
-      sum += shares[k] * (levels[k].slope + length * levels[k].curvature);
-    length += sum < 0 ? part : -part;
-    part /= 2;
-  }
-  return length;
-}
-
-/// Returns the mean, and takes it away.
-double centre(std::span<double> values) {
-  const double mean =
-      std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
-  for (double& value : values) value -= mean;
-  return mean;
-}
-
-class Forecast {
- public:
-  /// Keeps about `most` of the survey's samples, since curvature need not be known as well as the
-  /// gradient. Of levels far too rare to matter yet, a few stand guard for the rest.
-  Forecast(const Survey& survey, const Loss& loss, std::size_t most)
-      : states_(survey.states.without_rows()), theta_(loss.theta) {
-    const Target& target = loss.target;
-    const States& all = survey.states;
-    std::vector<Buffer<std::size_t>> rows(survey.log_shares.size());
-    paced(all.rows(), 4, [&](std::size_t row) { rows[all.level(row)].push_back(row); });
-    for (std::size_t k = 0, next = 0; k < rows.size(); ++k, Pace::step()) {
-      const double log_share = survey.log_shares[k];
-      const std::size_t found = rows[k].size();
-      const std::size_t fair = found * most / all.rows();
-      if (k < next && log_share < -24 && fair < 8 && k + 1 < rows.size()) continue;
-      next = k + 1 + static_cast<std::size_t>(std::min(-log_share, 1024.0) / 16);
-      const std::size_t count = std::min(found, 8 + fair);
-      for (std::size_t r = 0; r < count; ++r) states_.append(all, rows[k][r * found / count]);
-      shares_.push_back({log_share});
-      const double out = static_cast<double>(k) - target.level_mean;
-      const double far = out * out / (out * out + 64 * target.level_variance);
-      cautions_.push_back(log_share > -24 ? 1 + 4 * far : 1);
-      starts_.push_back(states_.rows());
-    }
-    gains_.resize(states_.rows());
-  }
-
-  /// As they would be after the moves so far.
-  [[nodiscard]] Triangle moments() const {
-    const Buffer<double> shares = shares_at(shares_, 0);
-    Buffer<double> weights(gains_.size());
-    for (std::size_t k = 0; k < shares.size(); ++k) {
-      const double each = shares[k] / static_cast<double>(starts_[k + 1] - starts_[k]);
-      for (std::size_t r = starts_[k]; r < starts_[k + 1]; ++r)
-        weights[r] = each * (1 + cautions_[k] * gains_[r]);
-    }
-    return states_.moments(states_.square(theta_), weights);
-  }
-
-  /// Moves along `direction` by best_length, and returns that. `slope` is the whole loss's, which
-  /// the moments tell better than these samples' own e does.
-  double move(const Triangle& direction, double slope, double curvature) {
-    Buffer<double> rates = states_.log_weights(direction);
-    const Buffer<double> shares = shares_at(shares_, 0);
-    for (std::size_t k = 0; k < shares_.size(); ++k) {
-      const std::span own(&rates[starts_[k]], starts_[k + 1] - starts_[k]);
-      const auto mean_product = [&](const double* other) {
-        return cautions_[k] * dense<double>().dot(own.data(), other, own.size()) /
-               static_cast<double>(own.size());
-      };
-      shares_[k].slope = centre(own);
-      shares_[k].slope += mean_product(&gains_[starts_[k]]);
-      shares_[k].curvature = mean_product(own.data());
-      slope -= shares[k] * shares_[k].slope;
-    }
-    const double length = best_length(shares_, slope, curvature, 32);
-    for (Share& share : shares_) share.log = share.log_at(length);
-    add_scaled(gains_, length, rates);
-    add_scaled(theta_, length, direction);
-    return length;
-  }
-
- private:
-  States states_;
-  Triangle theta_;
-  /// Of the levels that are kept, and where their rows lie.
-  std::vector<Share> shares_;
-  Buffer<std::size_t> starts_{0};
-  /// Multiplies a level's variance. In a burst nearly every unit is saturated, so e is far from
-  /// normal unless it is kept small.
-  Buffer<double> cautions_;
-  /// Each sample's e, less the mean of its level.
-  Buffer<double> gains_;
-};
 
 // By Polak and Ribiere's conjugate gradients, for which the search along a line is almost free.
 Triangle foreseen_best(const Loss& loss, const Survey& survey, double damping, double stiffness) {
@@ -148,7 +21,7 @@ Triangle foreseen_best(const Loss& loss, const Survey& survey, double damping, d
       x[diagonal(i)] *= damping * (1 + stiffness) / (damping + stiffness);
     return x;
   };
-  Forecast forecast(survey, loss, 4096 + survey.states.rows() / 16);
+  Forecast forecast(survey, target, loss.theta, 4096 + survey.states.rows() / 16);
   Triangle moments = forecast.moments();
 
   // The gradient of all but ln Z and the damping. Near the goal it also makes up for the samples
@@ -195,19 +68,6 @@ Triangle foreseen_best(const Loss& loss, const Survey& survey, double damping, d
   return whitening.parameters(std::move(sound));
 }
 
-/// The parameters that add level (level - 2 mean) / 2 to the log of a state's weight.
-Triangle burst_direction(const Target& target) {
-  Triangle direction(target.moments.size(), 1);
-  for (std::size_t i = 0; i < target.units(); ++i) direction[diagonal(i)] = 0.5 - target.level_mean;
-  return direction;
-}
-
-/// A level's share on the way along that direction.
-Share in_burst_direction(const Target& target, std::size_t k, double log_share) {
-  const auto level = static_cast<double>(k);
-  return {log_share, level * (level - 2 * target.level_mean) / 2};
-}
-
 /// The weight of a valley of bursts must be right to a few percent, which is beyond the forecast.
 /// So all the samples are reweighted, and `step` gains the multiple of (level - its mean)^2 that
 /// brings the mean of this square the share `trust` of the way to the data's.
@@ -239,102 +99,6 @@ void balance_levels(const Loss& loss, const Survey& survey, double trust, double
 }
 
 }  // namespace
-
-Triangle calming_step(const Loss& loss, const Survey& survey) {
-  const Target& target = loss.target;
-  const std::size_t n = target.units();
-  // Scaling keeps the couplings' pattern. To lower them all alike would leave its variations to
-  // dig valleys of their own.
-  Triangle step = cleared<double>(target.moments.size());
-  for_pairs(n, [&](std::size_t i, std::size_t j, std::size_t place) {
-    step[place] = loss.theta[place];
-    step[diagonal(i)] -= step[place] * target.mean(j);
-    step[diagonal(j)] -= step[place] * target.mean(i);
-  });
-  // The latest few rows of each level tell the slope of its share.
-  States some = survey.states.without_rows();
-  Buffer<double> counts(n + 1);
-  Pace pace;
-  for (std::size_t row = survey.states.rows(); row-- > 0; pace(4)) {
-    double& count = counts[survey.states.level(row)];
-    if (count * static_cast<double>(n) > 4096) continue;
-    ++count;
-    some.append(survey.states, row);
-  }
-  const Buffer<double> gains = some.log_weights(step);
-  std::vector<Share> shares(n + 1);
-  for (std::size_t row = 0; row < some.rows(); ++row)
-    shares[some.level(row)].slope += gains[row] / counts[some.level(row)];
-  for (std::size_t k = 0; k <= n; ++k) shares[k].log = survey.runaway[k];
-  const double scaling = std::min(0.0, best_length(shares, -dot(step, target.moments), 0, 1));
-  for (double& value : step) value *= scaling;
-
-  // Under a heavy load there are many valleys, and some lie deeper than any that a chain found.
-  const double margin = target.load() / (1 + target.load()) / 2;
-  for (std::size_t k = 0; k <= n; ++k) {
-    const double beyond = std::max(0.0, static_cast<double>(k) - target.far_level());
-    shares[k] = in_burst_direction(target, k, shares[k].log_at(scaling) + margin * beyond);
-  }
-  const Triangle alike = burst_direction(target);
-  const double length = best_length(shares, -dot(alike, target.moments), 1 / target.rows, 1);
-  add_scaled(step, length, alike);
-  return step;
-}
-
-// By Newton's method in the plane, with a search along each line.
-Triangle level_step(const Loss& loss, Survey& survey) {
-  const Target& target = loss.target;
-  const std::size_t n = target.units();
-  const Triangle slopes = loss.gradient(cleared<double>(target.moments.size()));
-  Triangle step = burst_direction(target);
-  std::vector<Share> shares(n + 1);
-  // The two terms, which are the level and its square, and the means that they should have.
-  std::array<Buffer<double>, 2> terms{Buffer<double>(n + 1), Buffer<double>(n + 1)};
-  std::array<double, 2> wanted{0, -dot(step, slopes)};
-  for (std::size_t i = 0; i < n; ++i) wanted[0] -= slopes[diagonal(i)];
-  for (std::size_t k = 0; k <= n; ++k) {
-    shares[k] = in_burst_direction(target, k, survey.log_shares[k]);
-    terms[0][k] = static_cast<double>(k);
-    terms[1][k] = shares[k].slope;
-  }
-  std::array<double, 2> found{};
-  for (int round = 0; round < 12; ++round, Pace::step()) {
-    const Buffer<double> now = shares_at(shares, 0);
-    const double mean_a = dot(now, terms[0]);
-    const double mean_b = dot(now, terms[1]);
-    double aa = 1 / target.rows;
-    double ab = 0;
-    double bb = aa;
-    for (std::size_t k = 0; k <= n; ++k) {
-      const double a = terms[0][k] - mean_a;
-      const double b = terms[1][k] - mean_b;
-      aa += now[k] * a * a;
-      ab += now[k] * a * b;
-      bb += now[k] * b * b;
-    }
-    ab *= 1 - 1e-9;  // so that rounding cannot make the two terms one
-    const double lack_a = (wanted[0] - mean_a) / (aa * bb - ab * ab);
-    const double lack_b = (wanted[1] - mean_b) / (aa * bb - ab * ab);
-    const std::array<double, 2> move{bb * lack_a - ab * lack_b, aa * lack_b - ab * lack_a};
-    for (std::size_t k = 0; k <= n; ++k)
-      shares[k].slope = move[0] * terms[0][k] + move[1] * terms[1][k];
-    const double reach = 1 / (0.25 + std::abs(move[0]) + std::abs(move[1]));
-    const double length = best_length(shares, -move[0] * wanted[0] - move[1] * wanted[1], 0, reach);
-    for (Share& share : shares) share.log = share.log_at(length);
-    for (const std::size_t t : {0, 1}) found[t] += length * move[t];
-  }
-  for (double& value : step) value *= found[1];
-  for (std::size_t i = 0; i < n; ++i) step[diagonal(i)] += found[0];
-
-  Triangle theta = loss.theta;
-  add_scaled(theta, 1, step);
-  survey.moments =
-      survey.states.moments_by_level(survey.states.square(theta), shares_at(shares, 0));
-  for (std::size_t k = 0; k <= n; ++k) survey.log_shares[k] = shares[k].log;
-  const double total = log_sum_exp(survey.log_shares.data(), n + 1);
-  for (double& value : survey.log_shares) value -= total;
-  return step;
-}
 
 Triangle sampled_step(const Loss& loss, const Survey& survey, double damping, double trust) {
   // Under a heavy load the couplings move no further than they must: hardly at all once the pairs'
