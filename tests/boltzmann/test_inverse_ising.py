@@ -169,6 +169,18 @@ def test_a_miss_is_reported():
     assert machine.set_params(max_epochs=50).partial_fit(X, epochs=None).report_.residual < 1
 
 
+def test_a_fit_that_cannot_converge_gives_up_and_warns():
+    """Twelve sharp patterns make a glass, which the shortest chains cannot weigh."""
+    rng = np.random.default_rng(0)
+    chosen = (rng.random((12, 22)) < 0.5)[rng.integers(0, 12, 2000)]
+    X = 1 * (chosen ^ (rng.random(chosen.shape) < 0.01))
+    with pytest.warns(wr.ConvergenceWarning, match="standard errors.*n_sweeps"):
+        machine = Machine(n_chains=1, n_sweeps=1, random_state=0).fit(X)
+    assert machine.report_.stop == "plateau"
+    assert machine.report_.epochs < 30
+    assert min(machine.report_.residual, moment_error(enumerated_moments(machine), X)) > 1
+
+
 @pytest.mark.parametrize("units", [8, 19])
 def test_hidden_units_get_the_same_check(units):
     X = spikes(units, 1500, rate=0.03)

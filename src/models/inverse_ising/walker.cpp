@@ -44,6 +44,7 @@ Walker::Walker(const Matrix<float>& weights, std::size_t visible, std::size_t ho
             .first = 0},
       home_(home),
       last_trips_(visible + 1),
+      sorted_(walk_.units),
       stream_(stream) {
   std::copy_n(row(walk_.units), walk_.units, walk_.fields);
   std::fill_n(walk_.signs, walk_.units, 1);
@@ -175,22 +176,23 @@ void Walker::try_flipping(const Assembly& assembly) {
   constexpr std::size_t most_strays = 12;
   float* signs = walk_.signs;
   float gain = assembly.cohesion;
-  float agreement = 0;
   float rise = 0;
+  // Those that agree with the first valley gather at the front, and the others at the back.
+  const Assembly::Member** front = sorted_.data();
+  const Assembly::Member** back = front + assembly.members.size() - 1;
   for (const Assembly::Member& member : assembly.members) {
     const float sign = signs[member.unit];
     gain += sign * walk_.fields[member.unit];
-    agreement += sign * member.sign;
     rise += member.unit < walk_.visible ? sign : 0;
+    *front = *back = &member;
+    const std::size_t agrees = sign * member.sign > 0 ? 1 : 0;
+    front += agrees;
+    back -= 1 - agrees;
   }
-  if (static_cast<float>(assembly.members.size()) - std::abs(agreement) > 2 * most_strays) return;
-  const float side = agreement < 0 ? -1 : 1;
-  std::array<const Assembly::Member*, most_strays + 1> strays{};
-  std::size_t count = 0;
-  for (const Assembly::Member& member : assembly.members) {
-    strays[count] = &member;
-    count += signs[member.unit] * member.sign != side ? 1 : 0;
-  }
+  const auto agreeing = static_cast<std::size_t>(front - sorted_.data());
+  const std::size_t count = std::min(agreeing, assembly.members.size() - agreeing);
+  if (count > most_strays) return;
+  const Assembly::Member* const* strays = count == agreeing ? sorted_.data() : front;
   for (std::size_t a = 0; a < count; ++a) {
     gain -= 2 * strays[a]->bond;
     for (std::size_t b = 0; b < a; ++b)

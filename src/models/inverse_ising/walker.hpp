@@ -107,6 +107,8 @@ class Walker {
   std::size_t trip_ = 2;
   /// That of each level's latest visit.
   Buffer<std::size_t> last_trips_;
+  /// Room for an assembly's members.
+  std::vector<const Assembly::Member*> sorted_;
   Stream stream_;
   Pace pace_;
 };

@@ -10,6 +10,20 @@ using Floats = Vec<float>;
 using LaneWords = Vec<std::uint32_t>;
 constexpr size_t walk_lanes = lanes<float>;
 
+/// ln(a / b), to 1e-6, for positive normal numbers. Their bits tell a power of two that brings b
+/// within a factor 1.5 of a, and what is left is 2 atanh((a - b) / (a + b)), by its series.
+WIDROW_INLINE Floats log_ratio(Floats a, Floats b) {
+  using Wholes = Vec<std::int32_t>;
+  const auto bits = [](Floats x) { return xsimd::bitwise_cast<std::int32_t>(x); };
+  const Wholes twos = (bits(a) - bits(b) + Wholes(1 << 22)) >> 23;
+  const Floats near = xsimd::bitwise_cast<float>(bits(b) + (twos << 23));
+  const Floats s = (a - near) / (a + near);
+  const Floats square = s * s;
+  constexpr float series[] = {2, 2.F / 3, 2.F / 5, 2.F / 7};
+  return fused(polynomial(series, square, square * square), s,
+               xsimd::to_float(twos) * Floats(0.69314718F));
+}
+
 /// ln(u / (1 - u)), which a flip's gain exceeds with just the chance of Gibbs sampling.
 WIDROW_INLINE void draw_logistic(float* noise, size_t n, std::uint32_t key_a, std::uint32_t key_b) {
   constexpr std::uint32_t steps[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -19,7 +33,7 @@ WIDROW_INLINE void draw_logistic(float* noise, size_t n, std::uint32_t key_a, st
   LaneWords index = load(steps);
   for (size_t i = 0; i < n; i += walk_lanes, index += LaneWords(walk_lanes)) {
     const LaneWords word = keyed_word(LaneWords(key_a), LaneWords(key_b), index);
-    store(noise + i, log(share(word) / share(~word)));
+    store(noise + i, log_ratio(share(word), share(~word)));
   }
 }
 
@@ -27,32 +41,38 @@ WIDROW_INLINE void draw_logistic(float* noise, size_t n, std::uint32_t key_a, st
 template <bool lifted>
 WIDROW_INLINE bool try_units(Walk& walk, size_t begin, size_t end) {
   float* fields = walk.fields;
+  const float* weights = walk.weights;
+  const float* lifts = walk.lifts;
   const size_t units = walk.units;
+  const size_t stride = walk.stride;
   size_t level = walk.level;
   bool moved = false;
   for (size_t first = begin; first < end; first += walk_lanes) {
     const Floats signs = load(walk.signs + first);
-    const Floats noise = load(walk.noise + first);
+    const Floats noise = load(walk.noise + first) * signs;
+    const Mask<float> idle = signs > Floats(0);
+    const std::uint64_t rising = idle.mask();
+    Floats own = load(fields + first);
     std::uint64_t untried = (std::uint64_t{1} << lesser(walk_lanes, end - first)) - 1;
     for (;;) {
-      Floats gains = load(fields + first);
-      if constexpr (lifted) {
-        gains += xsimd::select(signs > Floats(0), Floats(walk.lifts[level + 1]),
-                               Floats(walk.lifts[level]));
-      }
-      const std::uint64_t flips = (signs * gains > noise).mask() & untried;
+      Floats bar = noise;
+      if constexpr (lifted)
+        bar -= xsimd::select(idle, Floats(lifts[level + 1]), Floats(lifts[level]));
+      const std::uint64_t flips = ~((own > bar).mask() ^ rising) & untried;
       if (flips == 0) break;
       moved = true;
       untried &= ~(flips ^ (flips - 1));
-      const size_t unit = first + __builtin_ctzll(flips);
-      const float sign = walk.signs[unit];
-      walk.signs[unit] = -sign;
-      if constexpr (lifted) level += static_cast<std::ptrdiff_t>(sign);
-      const float* row = walk.weights + unit * walk.stride;
+      const size_t lane = static_cast<unsigned>(__builtin_ctzll(flips));
+      const float* row = weights + (first + lane) * stride;
+      const Floats sign(walk.signs[first + lane]);
+      walk.signs[first + lane] *= -1;
+      // The next try waits for these two, so they do not go through memory.
+      own = fused(sign, load(row + first), own);
+      if constexpr (lifted) level += 2 * (rising >> lane & 1) - 1;
       for (size_t i = 0; i < units; i += line<float>) {
         WIDROW_UNROLL
         for (size_t k = 0; k < line<float>; k += walk_lanes)
-          store(fields + i + k, fused(Floats(sign), load(row + i + k), load(fields + i + k)));
+          store(fields + i + k, fused(sign, load(row + i + k), load(fields + i + k)));
       }
     }
   }
