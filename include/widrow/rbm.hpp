@@ -17,8 +17,8 @@ namespace widrow {
 struct RBMOptions {
   std::size_t n_hidden = 128;
   std::size_t batch_size = 10;
-  /// "auto" is 1 / (max(4, sqrt(units) / 3) + batches so far / 200). Its steps are centred, and
-  /// the machine's weights are their running mean. Any other rate gives the plain rule.
+  /// "auto" is 1 / (max(3, sqrt(units) / 6) (1 + batches so far / 512)). Its steps are centred,
+  /// and the machine's weights are their running mean. Any other rate gives the plain rule.
   LearningRate learning_rate = Auto::automatic;
   /// By default 10, or as many as make 5000 batches if that is more.
   std::optional<std::size_t> max_epochs{};
@@ -66,8 +66,8 @@ class WIDROW_API RBM : public Model {
     return apply("inverse_transform", hidden);
   }
   /// The last visible state of each of several independent chains, as int8 (samples, visible).
-  /// They start at the rows of `initial_states`, or else near patterns that the machine has
-  /// lately learned, or at random if it has learned none.
+  /// They start at the rows of `initial_states`, or else spread evenly over patterns that the
+  /// machine has lately learned, or at random if it has learned none.
   [[nodiscard]] Array sample(const RBMSampleOptions& options = {}, const View& initial_states = {},
                              const Hooks& hooks = {}) const;
 

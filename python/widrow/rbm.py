@@ -28,8 +28,8 @@ class RBM(Transformer, kind="RBM"):
     batch_size : int
         The patterns, and the chains, behind each change of the weights.
     learning_rate : "auto", float, mapping or sequence
-        "auto" is 1 / (max(4, sqrt(units) / 3) + batches so far / 200). Its steps are centred, and
-        the machine's weights are their running mean. Any other rate gives the plain rule.
+        "auto" is 1 / (max(3, sqrt(units) / 6) (1 + batches so far / 512)). Its steps are centred,
+        and the machine's weights are their running mean. Any other rate gives the plain rule.
     max_epochs : int or None
         By default 10, or as many as make 5000 batches if that is more.
     tol : float or None
@@ -118,9 +118,9 @@ class RBM(Transformer, kind="RBM"):
     ) -> Array:
         """The visible states, int8 (samples, visible), of independent chains after `n_steps`.
 
-        The chains start at the rows of `initial_states`, or else near patterns that the machine
-        has lately learned, or at random if it has learned none. Chain k depends on the seed and on
-        ``first_index + k`` alone.
+        The chains start at the rows of `initial_states`, or else spread evenly over patterns that
+        the machine has lately learned, or at random if it has learned none. Chain k depends on the
+        seed and on ``first_index + k`` alone.
         """
         return self._call(
             "sample",

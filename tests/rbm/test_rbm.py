@@ -86,12 +86,12 @@ def test_the_automatic_rule_takes_centred_steps_and_averages_them():
         visible = visible + (X - visible).sum(0) / 512
         hidden = hidden + (positive - hidden).sum(0) / 512
         change = (positive - hidden).T @ (X - visible) - (negative - hidden).T @ (v - visible)
-        rate = 1 / (4 + step / 200) / 14
+        rate = 1 / (3 * (1 + step / 512)) / 14
         W = W + rate * change
         b = b + rate * ((X - v).sum(0) - hidden @ change)
         c = c + rate * ((positive - negative).sum(0) - change @ visible)
         mean = [
-            old + 3 / (step + 3) * (new - old) for old, new in zip(mean, (W, b, c), strict=True)
+            old + 2 / (step + 2) * (new - old) for old, new in zip(mean, (W, b, c), strict=True)
         ]
     for found, expected in zip(
         (rbm.weights_, rbm.visible_bias_, rbm.hidden_bias_), mean, strict=True
@@ -176,6 +176,17 @@ def test_samples_have_the_classes_of_the_data_in_proportion():
     assert_same_bits(rbm.sample(3, first_index=70), samples[70:73])
 
 
+def test_chains_start_evenly_over_the_classes():
+    rng = np.random.default_rng(0)
+    prototypes = rng.random((4, 100)) < 0.3
+    rbm = wr.RBM(32, max_epochs=4, random_state=0).fit(prototypes[rng.integers(0, 4, 3000)])
+    runs = [rbm.sample(100, 1, random_state=seed) for seed in range(40)]
+    classes = np.array([(run[:, None] != prototypes).sum(2).argmin(1) for run in runs])
+    counts = (classes[:, :, None] == np.arange(4)).sum(1)
+    assert counts.std(0).max() < 3  # independent draws give 4.3
+    assert set(classes[:, 0]) == {0, 1, 2, 3}
+
+
 @pytest.mark.parametrize("temperature", [1, 0.7, np.inf])
 @pytest.mark.parametrize("dtype", PRECISIONS)
 def test_the_partition_function_of_a_large_machine(dtype, temperature):
@@ -233,6 +244,13 @@ def test_training_goes_on_after_a_save(dtype):
     whole = wr.RBM(7, max_epochs=8, random_state=0).fit(X)
     assert whole.weights_.dtype == dtype
     assert_same_bits(part.partial_fit(X, epochs=5).weights_, whole.weights_)
+
+
+def test_chains_keep_their_turns_across_a_save():
+    X = bars_and_stripes()
+    part = wr.RBM(7, batch_size=3, max_epochs=1901, random_state=0).fit(X)
+    twin = pickle.loads(pickle.dumps(part))
+    assert_same_bits(twin.partial_fit(X, epochs=5).weights_, part.partial_fit(X, epochs=5).weights_)
 
 
 def learned_and_sampled():

@@ -192,6 +192,29 @@ double Layers<T>::pseudo_likelihood(const T* v, const T* net, std::size_t begin,
 }
 
 template <class T>
+double Layers<T>::reconstruction_error(const T* x, std::size_t rows, std::size_t step) const {
+  const std::size_t count = (rows + step - 1) / step;
+  const std::size_t block = std::min<std::size_t>(count, 96);
+  Scratch scratch;
+  const PaddedRows<T> h(scratch, block, hidden);
+  const PaddedRows<T> v(scratch, block, visible);
+  double sum = 0;
+  Pace pace;
+  for (std::size_t first = 0; first < count; first += block, pace(block * visible)) {
+    const std::size_t m = std::min(block, count - first);
+    const kernels::Strided<T> patterns{x + first * step * visible, step * visible};
+    up(patterns, m, h);
+    h.for_rows(m, [&](std::size_t r) { dense<T>().logistic(h[r], h[r], hidden); });
+    down(h, m, v);
+    v.for_rows(m, [&](std::size_t r) {
+      dense<T>().logistic(v[r], v[r], visible);
+      sum += dense<T>().squared_distance(v[r], patterns.data + r * patterns.row, visible);
+    });
+  }
+  return sum / static_cast<double>(count * visible);
+}
+
+template <class T>
 double Layers<T>::log_partition() const {
   if (hidden < visible) return upside_down().log_partition();
   const std::size_t states = std::size_t{1} << visible;

@@ -106,6 +106,8 @@ class Layers {
   /// The mean over the units [begin, end) of ln P(v_i | the rest), times the number of all.
   [[nodiscard]] double pseudo_likelihood(const T* v, const T* net, std::size_t begin,
                                          std::size_t end) const;
+  /// The mean square, over every `step`th row, through the means of the hidden units.
+  [[nodiscard]] double reconstruction_error(const T* x, std::size_t rows, std::size_t step) const;
   /// By enumerating the smaller layer, which has at most `most_enumerated` units.
   [[nodiscard]] double log_partition() const;
 

@@ -138,6 +138,8 @@ Array Rbm<T>::sample(const Inputs& arrays, const RBMSampleOptions& options) cons
   Array result = Array::of<std::int8_t>({count, visible});
   std::optional<Layers<T>> reverse;
   if (options.n_steps > 1) reverse = layers_.upside_down();
+  Buffer<std::uint32_t> starts;
+  if (!given && recent_) starts = recent_->by_likeness();
   const double work = static_cast<double>(count) * static_cast<double>(options.n_steps) *
                       static_cast<double>((visible + 30) * (layers_.hidden + 30));
   parallel_ranges(count, count < 256 ? 16 : 32, work, [&](std::size_t begin, std::size_t end) {
@@ -154,8 +156,10 @@ Array Rbm<T>::sample(const Inputs& arrays, const RBMSampleOptions& options) cons
       streams[r] = Stream(seed, options.first_index + begin + r);
       x != nullptr ? std::copy_n(x + r * visible, visible, v[r]) : std::fill_n(v[r], visible, 0);
     });
-    if (x == nullptr && recent_ && recent_->any()) {
-      h.for_rows(m, [&](std::size_t r) { recent_->recall(streams[r], h[r]); });
+    if (recent_ && !starts.empty()) {
+      h.for_rows(m, [&](std::size_t r) {
+        recent_->recall(starts, seed, options.first_index + begin + r, h[r]);
+      });
       layers_.down(h, m, v);
     }
     if (x == nullptr) v.draw(m, stream);
@@ -183,6 +187,7 @@ const T* unit_values(const T* x, std::size_t first, std::size_t rows, const View
   const bool bipolar = coding == Coding::bipolar;
   T* copy = bipolar ? scratch.take<T>(size) : nullptr;
   if (!rbm_kernels<T>().valid(x, size, bipolar)) {
+    rows_as<T>(view, name, first, rows, scratch);  // which refuses what is not finite
     const T* stray = std::find_if_not(
         x, x + size, [&](T value) { return rbm_kernels<T>().valid(&value, 1, bipolar); });
     refuse(position(view, name, first * view.columns() + (stray - x)), " is ", *stray,

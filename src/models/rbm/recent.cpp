@@ -1,5 +1,7 @@
 #include "models/rbm/recent.hpp"
 
+#include <bit>
+
 namespace widrow::detail {
 
 template <class T>
@@ -49,8 +51,44 @@ void Recent<T>::centre(const Contrasts<T>& terms, std::size_t rows) const {
 }
 
 template <class T>
-void Recent<T>::recall(Stream& stream, T* hidden) const {
-  const std::uint32_t* code = &codes_[place(stream.below(std::min(codes_[0], capacity)))];
+int Recent<T>::distance(std::size_t a, std::size_t b) const {
+  int bits = 0;
+  for (std::size_t w = 0; w < words(); ++w)
+    bits += std::popcount(codes_[place(a) + w] ^ codes_[place(b) + w]);
+  return bits;
+}
+
+// Each part is sorted along the line between two of its states that lie far apart, and then halved.
+// Parts of 32 are finer than the classes that a chain keeps to.
+template <class T>
+Buffer<std::uint32_t> Recent<T>::by_likeness() const {
+  Buffer<std::uint32_t> order(std::min(codes_[0], capacity));
+  std::iota(order.begin(), order.end(), 0U);
+  Buffer<int> keys(order.size());
+  const auto before = [&](std::uint32_t a, std::uint32_t b) {
+    return std::pair(keys[a], a) < std::pair(keys[b], b);
+  };
+  for (std::size_t size = capacity; size > 32; size /= 2, Pace::step()) {
+    for (std::size_t first = 0; first < order.size(); first += size) {
+      const auto part = std::span(order).subspan(first, std::min(size, order.size() - first));
+      const auto furthest_from = [&](std::uint32_t pole) {
+        for (const std::uint32_t slot : part) keys[slot] = distance(slot, pole);
+        return *std::max_element(part.begin(), part.end(), before);
+      };
+      const std::uint32_t other_pole = furthest_from(furthest_from(part[0]));
+      for (const std::uint32_t slot : part) keys[slot] -= distance(slot, other_pole);
+      std::sort(part.begin(), part.end(), before);
+    }
+  }
+  return order;
+}
+
+// Steps of the golden ratio round a circle leave nearly equal gaps, however many are taken.
+template <class T>
+void Recent<T>::recall(std::span<const std::uint32_t> order, std::uint64_t seed,
+                       std::uint64_t chain, T* hidden) const {
+  const std::uint64_t angle = (derived_seed(seed, 0) + chain * 0x9E3779B9) & 0xFFFFFFFF;
+  const std::uint32_t* code = &codes_[place(order[angle * order.size() >> 32])];
   for (std::size_t j = 0; j < hidden_; ++j) hidden[j] = static_cast<T>(code[j / 32] >> j % 32 & 1);
 }
 

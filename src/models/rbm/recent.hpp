@@ -23,9 +23,12 @@ class Recent {
   /// and Mueller 2012), at the cost of one more row. Those of h must be centred and scaled already.
   void centre(const Contrasts<T>& terms, std::size_t rows) const;
 
-  [[nodiscard]] bool any() const { return codes_[0] > 0; }
-  /// Writes one of the hidden states, chosen at random.
-  void recall(Stream& stream, T* hidden) const;
+  /// The places of the hidden states, in an order that has like ones together.
+  [[nodiscard]] Buffer<std::uint32_t> by_likeness() const;
+  /// Writes the hidden state that starts this chain, from that `order`. For a random seed each is
+  /// as likely as any other, but any run of chains is spread evenly over them.
+  void recall(std::span<const std::uint32_t> order, std::uint64_t seed, std::uint64_t chain,
+              T* hidden) const;
 
   /// All that `note` changes.
   [[nodiscard]] Variable means() { return {means_.data(), means_.size()}; }
@@ -38,6 +41,7 @@ class Recent {
 
   [[nodiscard]] std::size_t words() const { return (hidden_ + 31) / 32; }
   [[nodiscard]] std::size_t place(std::size_t slot) const { return 1 + slot * words(); }
+  [[nodiscard]] int distance(std::size_t a, std::size_t b) const;
 
   std::size_t visible_;
   std::size_t hidden_;

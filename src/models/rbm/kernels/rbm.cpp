@@ -50,13 +50,15 @@ template <size_t vectors, class T>
   const size_t start_row = first > 0 ? p.c_row : p.start_row;
   const T* b = p.b.data + first * p.b.row + j;
   const size_t b_row = p.b.row;
+  const size_t a_row = p.a.row;
   const size_t a_column = p.a.column;
-  for (size_t r = i; r < i + rows; ++r) {
-    T* c = p.c + r * p.c_row + j;
-    const T* from = start + r * start_row + j;
-    std::uint64_t mask = masks[r - i];
+  const size_t c_row = p.c_row;
+  const T* a = p.a.data + i * a_row + first * a_column;
+  const T* from = start + i * start_row + j;
+  T* c = p.c + i * c_row + j;
+  for (size_t r = 0; r < rows; ++r, a += a_row, from += start_row, c += c_row) {
+    std::uint64_t mask = masks[r];
     if (mask == 0 && from == c) continue;
-    const T* a = p.a.data + r * p.a.row + first * a_column;
     Vec<T> sums[vectors];
     WIDROW_UNROLL
     for (size_t v = 0; v < vectors; ++v) sums[v] = load(from + v * lanes<T>);
