@@ -29,7 +29,13 @@ class Target {
     const auto n = static_cast<double>(units());
     return n * n / (rows * level_mean + n);
   }
-  [[nodiscard]] bool glassy() const { return load() > 0.25; }
+  /// Whether such valleys, whose depth grows with the units, are beyond weighing. In trials on
+  /// groups that burst, fits that weigh them reached their goal up to a depth of 155, and not at
+  /// 170. From 400 units they take ten times as long as fits that keep away from them.
+  [[nodiscard]] bool glassy() const {
+    const double depth = static_cast<double>(units()) * load() / (1 + load());
+    return load() > 0.25 && (depth > 160 || units() > 320);
+  }
   /// The level from which a state is nothing like the data.
   [[nodiscard]] double far_level() const { return level_mean + 8 * std::sqrt(level_variance); }
   /// Of differences in moments, in standard errors.
