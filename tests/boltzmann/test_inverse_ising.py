@@ -97,17 +97,24 @@ def test_a_valley_that_plain_chains_never_reach_is_weighed():
     assert Machine(random_state=0).fit(X).report_.residual < 1
 
 
-def test_groups_that_burst_apart_are_all_weighed():
-    X = spikes(80, 5000, shared=0.7, rate=0.03, groups=4)
-    report = Machine(random_state=0).fit(X).report_
-    assert report.stop == "goal"
-    assert report.residual < 1
+@pytest.mark.parametrize(
+    ("units", "rows", "shared", "groups"),
+    [(80, 5000, 0.7, 4), (160, 10_000, 0.5, 4), (60, 1000, 0.45, 1)],
+)
+def test_groups_that_burst_apart_are_all_weighed(units, rows, shared, groups):
+    X = spikes(units, rows, shared, rate=0.03, groups=groups)
+    machine = Machine(random_state=0).fit(X)
+    assert machine.report_.stop == "goal"
+    assert machine.report_.residual < 1
+    drawn = machine.sample(5000, n_chains=16).states.reshape(-1, units)
+    data, own = (S.reshape(len(S), -1, groups).sum(1).var(0).mean() for S in (X, drawn))
+    assert own == pytest.approx(data, rel=0.25)
 
 
 @pytest.mark.parametrize("shared", [0, 0.45])
 def test_many_units_to_a_row(shared):
     """The load is that of 2000 units and 50,000 rows."""
-    X = spikes(200, 5000, shared, rate=0.03)
+    X = spikes(340, 8500, shared, rate=0.03)
     machine = Machine(random_state=0).fit(X)
     assert machine.report_.stop == "goal"
     assert machine.report_.residual < 1
