@@ -127,8 +127,13 @@ LogPartition importance_round(const Sampler& sampler, const Valleys& valleys, Be
   for (std::size_t r = 0; r < runs; ++r) streams.emplace_back(seed, r);
   Buffer<double> log_weights = cleared<double>(runs);
   Buffer<double> energies = cleared<double>(runs * (legs + 1));
-  const Plan plan(sampler.problem(), runs, 1, static_cast<double>(legs * steps * sweeps_a_step));
-  plan.run([&](std::size_t begin, std::size_t end) {
+  // Runs that go together share the work of energies and bonds. Much of their way is hot.
+  constexpr std::size_t together = 8;
+  const Plan plan(sampler.problem(), runs / together, together,
+                  static_cast<double>(legs * steps * sweeps_a_step), 0.4);
+  plan.run([&](std::size_t first, std::size_t last) {
+    const std::size_t begin = first * together;
+    const std::size_t end = last * together;
     ImportanceRuns(sampler, valleys, plan, std::span(streams).subspan(begin, end - begin),
                    &log_weights[begin], &energies[begin * (legs + 1)])
         .follow(path, steps);

@@ -11,9 +11,10 @@ constexpr std::size_t band_bytes = 120'000;
 
 }  // namespace
 
-// The costs are in cycles for one unit of one vector. About a fifth of all tries flip, so most
-// vectors of replicas have a flip to pass on.
-Plan::Plan(const Problem& problem, std::size_t items, std::size_t replicas, double sweeps)
+// The costs are in cycles for one unit of one vector. Most vectors of replicas have a flip to pass
+// on.
+Plan::Plan(const Problem& problem, std::size_t items, std::size_t replicas, double sweeps,
+           double flips)
     : width(problem.width), lanes(1), items_(items), grain_(1) {
   const std::size_t bytes = kernels::use<kernels::Boltzmann>().vector_bytes;
   const auto n = static_cast<double>(problem.units());
@@ -37,7 +38,7 @@ Plan::Plan(const Problem& problem, std::size_t items, std::size_t replicas, doub
     grain_ = grain;
     work_ = work;
   };
-  consider(width, 1, 1.5 + 0.2 * (40 + row) + 100 / n);
+  consider(width, 1, 1.5 + flips * (40 + row) + 100 / n);
   // A vector of narrower fields has more replicas to draw for. But where flips have few costs,
   // fields of 1 and 2 bytes draw without a logarithm, and those of 4 never pay. Measured on
   // lattices, a vector of 64 bytes takes 1.6 times as long as one of 32, in sweeps of a single

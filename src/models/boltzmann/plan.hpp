@@ -7,8 +7,9 @@ namespace widrow::detail {
 
 /// How a job of independent items is best run. No result depends on it.
 struct Plan {
-  /// `items` of `replicas` each, for so many sweeps.
-  Plan(const Problem& problem, std::size_t items, std::size_t replicas, double sweeps);
+  /// `items` of `replicas` each, for so many sweeps, in which the share `flips` of all tries flip.
+  Plan(const Problem& problem, std::size_t items, std::size_t replicas, double sweeps,
+       double flips = 0.2);
 
   /// Calls `body(begin, end)` for ranges of items that fill a vector, across threads.
   void run(FunctionRef<void(std::size_t, std::size_t)> body) const;
