@@ -1,6 +1,7 @@
 #include "models/mlp/trials.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "data/distinct.hpp"
 #include "models/mlp/trainer.hpp"
@@ -70,23 +71,28 @@ Trials<T>::Trials(MLPOptions options, const Examples<T>& all, std::size_t rows, 
 }
 
 template <class T>
-double Trials<T>::error(Recipe recipe, double prior) const try {
+double Trials<T>::error(Recipe recipe, double prior) const {
   recipe.course.epochs /= 3;
-  double sum = 0;
-  for (const auto& [training, held] : folds_) {
-    Recipe own = recipe;
-    own.suit(training.examples().rows, prior / effective_rows(training.examples()));
-    MLPOptions options = own.applied_to(options_);
-    Mlp<T> net;
-    net.report.seed = seed_;
-    net.configure(options);
-    net.learn(training.examples(),
-              {recipe.course.epochs, [](const Progress&) { return false; }, false});
-    options.loss = Loss::squared;
-    net.configure(options);
-    sum += error_of(net, held.examples());
-  }
+  std::vector<double> errors(folds_.size());
+  parallel_for(folds_.size(), parallel_from * static_cast<double>(folds_.size()),
+               [&](std::size_t fold) { errors[fold] = error_in(fold, recipe, prior); });
+  const double sum = std::accumulate(errors.begin(), errors.end(), 0.0);
   return std::isfinite(sum) ? sum / static_cast<double>(folds_.size()) : HUGE_VAL;
+}
+
+template <class T>
+double Trials<T>::error_in(std::size_t fold, Recipe recipe, double prior) const try {
+  const auto& [training, held] = folds_[fold];
+  recipe.suit(training.examples().rows, prior / effective_rows(training.examples()));
+  MLPOptions options = recipe.applied_to(options_);
+  Mlp<T> net;
+  net.report.seed = seed_;
+  net.configure(options);
+  net.learn(training.examples(),
+            {recipe.course.epochs, [](const Progress&) { return false; }, false});
+  options.loss = Loss::squared;
+  net.configure(options);
+  return error_of(net, held.examples());
 } catch (const Error& error) {
   if (error.failure() != Failure::diverged) throw;
   return HUGE_VAL;

@@ -41,6 +41,8 @@ class Trials {
   [[nodiscard]] double held_rows() const { return static_cast<double>(held_rows_); }
 
  private:
+  [[nodiscard]] double error_in(std::size_t fold, Recipe recipe, double prior) const;
+
   MLPOptions options_;
   std::uint64_t seed_;
   std::size_t held_rows_ = 0;
