@@ -1,6 +1,7 @@
 """Jumps between valleys, against enumeration and against machines that can be summed by groups."""
 
 import itertools
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -122,6 +123,22 @@ def test_a_warm_glass_keeps_to_single_flips(temperature):
     rng = np.random.default_rng(0)
     machine = Machine.from_ising(rng.normal(0, 0.3, 1024), lattice(32, rng.normal(size=2048)))
     assert machine.sample(1, temperature, random_state=0).update == "gibbs"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_jumps_do_not_hide_the_other_valleys_of_a_cold_glass(seed):
+    rng, n = np.random.default_rng(seed), 30
+    h = rng.normal(0, 0.1, n) * (seed % 2)
+    machine = Machine.from_ising(h, np.triu(rng.normal(size=(n, n)), 1) / n**0.5, random_state=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", wr.ConvergenceWarning)
+        run = machine.sample(1000, 0.15, 8)
+    ladder = machine.temper(2000, temperature_range=(0.15, 2), burn_in=1000)
+    own, true = (
+        np.einsum("csi,csj->ij", s, s) / s[..., 0].size
+        for s in (1.0 * run.states, 1.0 * ladder.states[:, 0])
+    )
+    assert not run.equilibrated.any() or np.sqrt(np.mean((own - true) ** 2)) < 0.2
 
 
 def test_chains_resume_and_stand_alone():

@@ -39,13 +39,17 @@ class Team {
                 .seed = pilot_seed(seed),
                 // Two sweeps of single flips cost about one of clusters.
                 .burn_in = trial.update == ChainUpdate::gibbs ? 64U : 32U},
-        // Plain Gibbs chains share a vector, so many cost no more than a few.
-        chains_(header_, header_.tempered == 0 && trial.update == ChainUpdate::gibbs ? 16 : 4),
+        // Single flips need many starts to find a glass's valleys. Ladders and clusters roam.
+        chains_(header_, header_.tempered == 0 && trial.update != ChainUpdate::cluster ? 16 : 4),
         up_to_sign_(trial.up_to_sign) {
+    // Jumps would take chains to the known valleys before they could fall into any other. So those
+    // chains first settle without them.
+    ChainHeader first = header_;
+    if (trial.update == ChainUpdate::jump) first.rule = rule_of(ChainUpdate::gibbs);
     for (std::size_t k = 0; k < chains_.chains(); ++k) {
       const int sign = trial.aligned || k % 4 == 0 ? 1 : k % 4 == 1 ? -1 : 0;
-      header_.index = k;
-      conditions.begin_chain(chains_, header_,
+      first.index = k;
+      conditions.begin_chain(chains_, first,
                              Buffer<std::int8_t>(header_.units, static_cast<std::int8_t>(sign)));
     }
     sampler.advance(chains_, {});
@@ -72,6 +76,7 @@ class Team {
     const std::size_t each = chains_.chains() * header_.rungs * samples;
     for (std::size_t k = 0; k < chains_.chains(); ++k) {
       ChainHeader own = chains_.header(k);
+      own.rule = header_.rule;
       own.thin = own.sweeps / samples;
       chains_.set_header(k, own);
     }
@@ -221,10 +226,10 @@ class Pilots {
     if (valleys.assemblies.empty()) return Advice(gibbs.run_until_agreed());
     const bool needed =
         !mirrored && jumps_leave_sooner(*sampler_, conditions, valleys, pilot_seed(seed_));
-    if (!needed && gibbs.run_until_agreed().sweeps() <= 2 * sure_sweeps) return Advice(gibbs);
+    if (!needed && gibbs.run_until_agreed().sweeps() <= 4 * sure_sweeps) return Advice(gibbs);
     Team jump = team(ChainUpdate::jump);
     if (needed && jump.run_until_agreed(256).agrees()) return Advice(jump);
-    jump.run_until_agreed(gibbs.run_until_agreed().sweeps() / (needed ? 16 : 64));
+    jump.run_until_agreed(gibbs.run_until_agreed().sweeps() / (needed ? 32 : 128));
     return Advice(jump.agrees() ? jump : gibbs);
   }
 
