@@ -8,11 +8,10 @@ Conditions::Conditions(Checkpoint& chains, std::size_t chain) {
   const ChainHeader header = chains.header(chain);
   for (std::size_t r = 0; r < header.rungs; ++r)
     temperatures.push_back(chains.temperature(chain, r));
-  const std::int8_t* known = chains.known(chain);
-  const std::int8_t* end = known + header.units;
-  if (std::find(known, end, 1) == end) return;
+  const std::int8_t* known = if_any(chains.known(chain), header.units);
+  if (known == nullptr) return;
   clamped.resize(header.units);
-  std::transform(known, end, chains.signs(chain, 0), clamped.begin(),
+  std::transform(known, known + header.units, chains.signs(chain, 0), clamped.begin(),
                  std::multiplies<std::int8_t>{});
 }
 

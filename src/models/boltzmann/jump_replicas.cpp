@@ -12,7 +12,8 @@ std::size_t side_of(const Microstate& state, const Assembly& assembly) {
   return assembly.position([&](std::size_t unit) { return state.steps[unit]; }) > 0.5 ? 1 : 0;
 }
 
-/// The sum of ln(1 + exp(x)). It overwrites x.
+/// The sum of ln(1 + exp(x)). It overwrites x. At T = 0 an x may be infinite, which the RBM's
+/// softplus_sum would turn into NaN.
 double sum_of_softplus(double* x, std::size_t n) {
   double sum = 0;
   for (std::size_t k = 0; k < n; ++k) {
