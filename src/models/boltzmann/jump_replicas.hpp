@@ -1,16 +1,10 @@
-// Replicas that follow each Gibbs sweep with jumps between the machine's Valleys.
-//
-// A jump sets an assembly's members to their means in the valley that they are not in, and then
-// draws each in turn by Gibbs's rule, which leads to a typical state of that valley. The way back
-// is the same from the other side. The chance of either way is a product over the members, so the
-// jump can be accepted exactly, as Hastings showed.
+// Replicas that follow each Gibbs sweep with Jumps between the machine's Valleys.
 #pragma once
 
 #include <map>
 
+#include "models/boltzmann/jump.hpp"
 #include "models/boltzmann/problem.hpp"
-#include "models/boltzmann/valleys.hpp"
-#include "platform/random.hpp"
 
 namespace widrow::detail {
 
@@ -42,15 +36,8 @@ class JumpReplicas {
     Stream stream;
   };
 
-  /// Fills `noise_`. By Gibbs's rule, a flip is made if its cost / T is below its noise.
-  void draw_noise(Stream& stream, std::size_t count);
-  void flip(Microstate& state, std::size_t unit);
+  void flip(std::size_t unit);
   void try_jump(const Assembly& assembly, Bath& bath);
-  /// Sweeps the members of `trial_`, which begin at the bottom of a side, and flips the k-th if
-  /// `flips(k, cost / T)`. Returns ln of the outcome's weight relative to the bottom's, over the
-  /// chance that Gibbs's rule leads to it.
-  template <class Flips>
-  double sweep_members(const Assembly& assembly, std::size_t side, double beta, const Flips& flips);
 
   const Problem* problem_;
   const Valleys* given_;
@@ -63,12 +50,8 @@ class JumpReplicas {
   std::vector<Bath> baths_;
   /// The replica whose turn it is.
   Microstate now_;
-  /// Valid for the members of one assembly.
-  Microstate trial_;
-  /// By member.
+  Jump jump_;
   Buffer<double> noise_;
-  Buffer<double> odds_;
-  Buffer<double> far_fields_;
   Pace pace_;
 };
 

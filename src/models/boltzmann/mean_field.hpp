@@ -11,6 +11,10 @@ class MeanField {
   /// With every free unit on, or off. `clamped` is as in Conditions, and is borrowed.
   MeanField(const Couplings& couplings, double beta, std::span<const std::int8_t> clamped, bool on);
 
+  /// The same machine, begun afresh.
+  [[nodiscard]] MeanField with_all(bool on) const { return {*couplings_, beta_, clamped_, on}; }
+
+  [[nodiscard]] const Couplings& couplings() const { return *couplings_; }
   [[nodiscard]] std::size_t units() const { return means_.size(); }
   [[nodiscard]] bool is_free(std::size_t unit) const {
     return clamped_.empty() || clamped_[unit] == 0;
@@ -31,6 +35,8 @@ class MeanField {
   /// Jeffreys's divergence from another that has settled, in nats: one unit's part, and the whole.
   [[nodiscard]] double divergence(const MeanField& other, std::size_t unit) const;
   [[nodiscard]] double divergence(const MeanField& other) const;
+  /// Whether they are two valleys. Two normal laws this far apart have just two peaks between them.
+  [[nodiscard]] bool is_apart(const MeanField& other) const { return divergence(other) > 4; }
 
   void set(std::size_t unit, double mean);
   /// Updates the units in turn until they stay. Returns about the cycles that this took.

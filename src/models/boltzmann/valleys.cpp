@@ -3,121 +3,36 @@
 #include <cmath>
 #include <limits>
 
-#include "models/boltzmann/mean_field.hpp"
-#include "platform/random.hpp"
+#include "models/boltzmann/valley_search.hpp"
 
 namespace widrow::detail {
 namespace {
 
-/// Whether they are two valleys. Two normal laws this far apart have just two peaks between them.
-bool differ(const MeanField& a, const MeanField& b) { return a.divergence(b) > 4; }
-
-/// A lattice glass has countless droplets, and jumps to a few of them would gain nothing. So a
-/// valley must take in a good part of the machine, or be a group whose units mostly feel each
-/// other. Such a group must be larger than the whole wavers, the root of its units, or else hold
-/// chains for long: the barrier of a double well is a sixteenth of its divergence, and 4 nats take
-/// some 50 sweeps.
-bool matters(const MeanField& valley, const MeanField& deepest, double mean_degree) {
-  const double distance = valley.distance(deepest);
-  const auto n = static_cast<double>(valley.units());
-  if (4 * distance >= n) return true;
-  return distance <= 2 * mean_degree &&
-         (distance * distance >= n || valley.divergence(deepest) > 64);
-}
-
-class ValleySearch {
- public:
-  /// It ends when seeds keep finding nothing new. A glass has no end of valleys, so it also ends
-  /// after some milliseconds, or the work of some hundreds of sweeps.
-  ValleySearch(const Couplings& couplings, double beta, std::span<const std::int8_t> clamped)
-      : deepest(couplings, beta, clamped, false),
-        covered_(couplings.units()),
-        mean_degree_(couplings.mean_degree()),
-        cycles_left_(3e7 +
-                     128 * static_cast<double>(16 * couplings.units() + couplings.values.size())) {
-    const std::size_t n = couplings.units();
-    deepest.settle();
-    note(settled({couplings, beta, clamped, true}));
-    Buffer<std::uint32_t> seeds(n);
-    Stream(0, 0).permutation(seeds);
-    for (std::size_t k = 0, fruitless = 0; k < 2 * n && cycles_left_ > 0; ++k) {
-      const std::size_t seed = seeds[k % n];
-      if (covered_[seed] != 0 || !deepest.is_free(seed)) continue;
-      fruitless = grow(seed) ? 0 : fruitless + 1;
-      if (fruitless > (others.empty() ? 0 : 3)) break;
-    }
-    MeanField mirror = deepest;
-    for (std::size_t i = 0; i < n; ++i) {
-      if (deepest.is_free(i)) mirror.set(i, deepest.rarer(i));
-    }
-    note(settled(std::move(mirror)));
-  }
-
-  MeanField deepest;
-  std::vector<MeanField> others;
-
- private:
-  MeanField settled(MeanField state) {
-    cycles_left_ -= state.settle();
-    return state;
-  }
-
-  /// Flips the seed, and then ever more of the units that those flipped pull on most, until the
-  /// nucleus is large enough to last. Returns whether that is in a new valley.
-  bool grow(std::size_t seed) {
-    MeanField nucleus = deepest;
-    nucleus.set(seed, deepest.rarer(seed));
-    covered_[seed] = 1;
-    Buffer<std::pair<double, std::size_t>> left;
-    for (std::size_t i = 0; i < deepest.units(); ++i) {
-      if (i != seed && deepest.is_free(i)) left.emplace_back(0, i);
-    }
-    for (std::size_t size = 1; !left.empty() && cycles_left_ > 0;) {
-      for (auto& [push, i] : left)
-        push = (nucleus.field(i) - deepest.field(i)) * (deepest.rarer(i) - deepest.mode(i));
-      const std::size_t more = std::min(left.size(), 1 + size / 2);
-      std::partial_sort(left.rbegin(), left.rbegin() + static_cast<std::ptrdiff_t>(more),
-                        left.rend());
-      for (std::size_t k = 0; k < more; ++k, ++size, left.pop_back())
-        nucleus.set(left.back().second, deepest.rarer(left.back().second));
-      MeanField valley = settled(nucleus);
-      if (!differ(valley, deepest)) continue;
-      for (std::size_t i = 0; i < deepest.units(); ++i) {
-        if (valley.divergence(deepest, i) > 0.5) covered_[i] = 1;
-      }
-      return note(std::move(valley));
-    }
-    return false;
-  }
-
-  /// Returns whether the valley is new and kept. One that is deeper by a nat takes over, and the
-  /// search for neighbours begins again.
-  bool note(MeanField valley) {
-    if (!matters(valley, deepest, mean_degree_)) return false;
-    const auto is_other = [&](const MeanField& known) { return differ(valley, known); };
-    if (!is_other(deepest) || !std::ranges::all_of(others, is_other)) return false;
-    if (valley.log_weight() > deepest.log_weight() + 1) {
-      std::swap(valley, deepest);
-      others.clear();
-      std::ranges::fill(covered_, 0);
-    }
-    others.push_back(std::move(valley));
-    return true;
-  }
-
-  /// The units that need not be seeds any more.
-  Buffer<std::uint8_t> covered_;
-  double mean_degree_;
-  double cycles_left_;
-};
-
-/// The units that it leaves out differ by less than a nat in all.
-Assembly assembly_between(const Couplings& couplings,
-                          const std::array<const MeanField*, 2>& sides) {
-  const std::size_t n = couplings.units();
+/// Leaves out units that differ by less than a nat in all. It also leaves out those that only
+/// another group's valley flips, so that a jump can be made while that group bursts.
+Buffer<std::uint8_t> members_of(const MeanField& valley, const ValleySearch& search) {
+  const std::size_t n = valley.units();
+  const auto flips = [&](const MeanField& in, std::size_t i) {
+    return in.mode(i) != search.centre.mode(i);
+  };
   Buffer<std::uint8_t> members(n);
   for (std::size_t i = 0; i < n; ++i)
-    members[i] = sides[0]->divergence(*sides[1], i) * static_cast<double>(n) > 1 ? 1 : 0;
+    members[i] = search.centre.divergence(valley, i) * static_cast<double>(n) > 1 ? 1 : 0;
+  for (const MeanField& other : search.others) {
+    int apart = 0;
+    for (std::size_t i = 0; i < n; ++i) {
+      if (flips(valley, i)) apart += flips(other, i) ? -1 : 1;
+    }
+    for (std::size_t i = 0; apart > 0 && i < n; ++i) {
+      if (flips(other, i) && !flips(valley, i)) members[i] = 0;
+    }
+    Pace::step();
+  }
+  return members;
+}
+
+Assembly assembly_between(const Couplings& couplings, const std::array<const MeanField*, 2>& sides,
+                          const Buffer<std::uint8_t>& members) {
   Assembly assembly;
   couplings.for_units([&](std::size_t i) {
     if (members[i] == 0) return;
@@ -149,11 +64,12 @@ double finite_beta(double temperature) {
 
 Valleys::Valleys(const Couplings& couplings, double temperature,
                  std::span<const std::int8_t> clamped) {
-  const ValleySearch search(couplings, finite_beta(temperature), clamped);
-  ground = search.deepest.bottom();
+  const ValleySearch search({couplings, finite_beta(temperature), clamped, false}, true);
+  ground = search.centre.bottom();
   std::size_t members = 1;
   for (const MeanField& other : search.others) {
-    assemblies.push_back(assembly_between(couplings, {&search.deepest, &other}));
+    assemblies.push_back(
+        assembly_between(couplings, {&search.centre, &other}, members_of(other, search)));
     members += assemblies.back().members.size();
   }
   turn = static_cast<double>(2 * couplings.units()) / static_cast<double>(members);
