@@ -97,9 +97,50 @@ def test_a_valley_that_plain_chains_never_reach_is_weighed():
     assert Machine(random_state=0).fit(X).report_.residual < 1
 
 
+def test_the_valleys_of_groups_are_weighed_each_and_together():
+    """Independent groups of alike neurons have exact moments, and often burst at once."""
+    rng, size, rows, coupling = np.random.default_rng(0), 80, 20_000, 0.1
+    thresholds = [3.96, 3.97, 3.99, 4.02]
+    k = np.arange(size + 1)
+    ways = np.r_[0, np.cumsum(np.log((size - k[1:] + 1) / k[1:]))]
+    laws = np.exp(ways + coupling * k * (k - 1) / 2 - np.outer(thresholds, k))
+    laws /= laws.sum(1, keepdims=True)
+    assert laws[:2, 40:].sum(1).prod() > 0.04
+    X = np.hstack(
+        [rng.random((rows, size)).argsort(1) < rng.choice(k, rows, p=p)[:, None] for p in laws]
+    )
+    means = np.repeat(laws @ k / size, size)
+    within = np.kron(np.eye(4), np.ones((size, size))) - np.eye(4 * size)
+    pairs = np.repeat(laws @ (k * (k - 1)) / (size * (size - 1)), size)
+    moments = np.where(within, pairs, np.outer(means, means))
+    np.fill_diagonal(moments, means)
+    machine = Machine.from_weights(
+        coupling * within, np.repeat(thresholds, size), max_epochs=0, random_state=0
+    )
+    found = machine.partial_fit(X, epochs=None).report_.residual
+    assert found == pytest.approx(moment_error(moments, X), abs=0.6)
+
+
+def test_a_fit_that_gives_up_returns_its_best_machine():
+    X, seen = spikes(24, 2000), []
+    machine = Machine(moment_tol=1e-6, n_chains=1, n_sweeps=1, random_state=0)
+    machine.set_params(callback=lambda now: seen.append(now.model.weights_.copy()))
+    with pytest.warns(wr.ConvergenceWarning):
+        machine.fit(X)
+    assert any(np.allclose(machine.weights_, earlier, atol=1e-5) for earlier in seen[:-2])
+    assert machine.report_.residual == pytest.approx(
+        moment_error(enumerated_moments(machine), X), abs=0.35
+    )
+
+
 @pytest.mark.parametrize(
     ("units", "rows", "shared", "groups"),
-    [(80, 5000, 0.7, 4), (160, 10_000, 0.5, 4), (60, 1000, 0.45, 1)],
+    [
+        (80, 5000, 0.7, 4),
+        (160, 10_000, 0.5, 4),
+        (60, 1000, 0.45, 1),
+        (400, 12_000, 0.5, 5),
+    ],
 )
 def test_groups_that_burst_apart_are_all_weighed(units, rows, shared, groups):
     X = spikes(units, rows, shared, rate=0.03, groups=groups)

@@ -11,17 +11,16 @@ constexpr double negligible_log = -24;
 Forecast::Forecast(const Survey& survey, const Target& target, Triangle theta, std::size_t most)
     : states_(survey.states.without_rows()), theta_(std::move(theta)) {
   const States& all = survey.states;
-  std::vector<Buffer<std::size_t>> rows(survey.log_shares.size());
-  paced(all.rows(), 4, [&](std::size_t row) { rows[all.level(row)].push_back(row); });
-  for (std::size_t k = 0, next = 0; k < rows.size(); ++k, Pace::step()) {
-    const double log_share = survey.log_shares[k];
-    const std::size_t found = rows[k].size();
+  std::size_t next = 0;
+  for (const auto& [k, log_share, rows] : survey.strata()) {
+    Pace::step();
+    const std::size_t found = rows.size();
     const std::size_t fair = found * most / all.rows();
     // Of the negligible levels, a few stand guard for the rest: fewer, the further they are.
-    if (k < next && log_share < negligible_log && fair < 8 && k + 1 < rows.size()) continue;
+    if (k < next && log_share < negligible_log && fair < 8 && k < target.units()) continue;
     next = k + 1 + static_cast<std::size_t>(std::min(-log_share, 1024.0) / 16);
     const std::size_t count = std::min(found, 8 + fair);
-    for (std::size_t r = 0; r < count; ++r) states_.append(all, rows[k][r * found / count]);
+    for (std::size_t r = 0; r < count; ++r) states_.append(all, rows[r * found / count]);
     shares_.push_back({log_share});
     // This is 1/2 at the target's far_level.
     const double out = static_cast<double>(k) - target.level_mean;

@@ -1,6 +1,6 @@
 // A change of parameters adds some e to the log of each sample's weight. Reweighting by exp(e)
 // would foresee the new ln Z, but among many units one sample soon takes all the weight. So e is
-// taken to be normal within each level:
+// taken to be normal within each Stratum:
 //
 //   ln Z gains ln sum_k share_k exp(mean_k(e) + variance_k(e) / 2).
 //
@@ -28,13 +28,13 @@ class Forecast {
  private:
   States states_;
   Triangle theta_;
-  /// Of the levels that are kept, and where their rows lie.
+  /// Of the strata that are kept, and where their rows lie.
   std::vector<Share> shares_;
   Buffer<std::size_t> starts_{0};
-  /// Multiplies a level's variance. In a burst nearly every unit is saturated, so e is far from
+  /// Multiplies a stratum's variance. In a burst nearly every unit is saturated, so e is far from
   /// normal unless it is kept small.
   Buffer<double> cautions_;
-  /// Each sample's e, less the mean of its level.
+  /// Each sample's e, less the mean of its stratum.
   Buffer<double> gains_;
 };
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "models/boltzmann/options.hpp"
-#include "models/inverse_ising/survey.hpp"
+#include "models/inverse_ising/step.hpp"
 #include "runtime/archive.hpp"
 
 namespace widrow::detail::inverse_ising {
@@ -23,9 +23,6 @@ struct Task {
   [[nodiscard]] double limit() const { return tolerance.value_or(1); }
   /// That to work for, when an epoch takes so many sweeps.
   [[nodiscard]] double goal(double sweeps) const;
-  /// Chains that are driven quickly make a remote valley too light, and all alike, so that the
-  /// noise does not show it.
-  [[nodiscard]] bool credits(const Survey& survey, const Course& course) const;
 
   Target target;
   bool exact;
@@ -34,9 +31,6 @@ struct Task {
   std::optional<double> tolerance;
   double least_sweeps;
   double most_sweeps;
-  /// Enough for about ten sweeps at each level. The error in the log of a valley's weight is 3 at
-  /// two sweeps and 1 at three, and is lost in the noise at ten.
-  double careful_sweeps;
 };
 
 /// How a machine stands against the data.
@@ -47,6 +41,8 @@ struct Finding {
   double residual;
   /// The same of the loss's gradient, which allows for the penalty's pull.
   double distance;
+  /// That, and twice its standard error.
+  double bound;
 
   [[nodiscard]] bool within(double limit) const { return std::min(residual, distance) <= limit; }
 };
@@ -64,28 +60,45 @@ class Refinement {
     std::optional<Stop> stop;
     bool moved;
   };
+  /// The first survey takes at least so many sweeps.
+  explicit Refinement(double sweeps = 0) : sweeps_(sweeps) {}
+
   Outcome epoch(Matrix<double>& weights, const Task& task, std::uint64_t seed);
 
   void persist(Archive& archive, std::size_t units);
 
  private:
+  /// The machine with the least bound so far.
+  struct Best {
+    void compare(const Finding& latest, std::size_t size);
+
+    Finding finding{};
+    /// The change that would lead back to it, or nothing before any survey.
+    Triangle way_back;
+    /// In epochs.
+    std::size_t age = 0;
+  };
+
   Outcome sampled_epoch(Matrix<double>& weights, const Task& task, std::uint64_t seed);
-  /// The goal is for `distance`, and progress is that of `watched`.
-  std::optional<Stop> judge(double distance, double watched, const Task& task, double sweeps);
+  Triangle choose_change(const Loss& loss, const Survey& survey, const Task& task);
+  /// It is `stuck` if the latest step gained less than a tenth.
+  void plan_sweeps(const Survey& survey, double distance, bool stuck, const Task& task);
   /// Adjusts the damping. If the latest step woke a valley that its survey had not seen, cuts it to
   /// a third and returns true.
   bool take_back(const Triangle& slopes, double distance);
-  void plan(double sweeps, const Course& latest);
+  std::optional<Stop> judge(const Finding& finding, const Task& task, double sweeps);
 
-  Course next_;
+  /// For the next survey.
+  double sweeps_;
   double damping_ = 0.25;
   /// The latest step, and the loss's slope along it and the distance where it began.
   Triangle step_;
   double slope_ = 0;
   double latest_ = 0;
-  /// The least distance, or 0 before any.
-  double best_ = 0;
+  /// The distance when it last fell by a tenth, or 0 before any, and the epochs since then.
+  double mark_ = 0;
   std::size_t stalled_ = 0;
+  Best best_;
 };
 
 }  // namespace widrow::detail::inverse_ising

@@ -1,4 +1,4 @@
-// Newton's step from samples: the best that the forecast foresees, with the levels then put right.
+// Newton's step from samples: the best that the forecast foresees, with the valleys then put right.
 #include <cmath>
 
 #include "models/boltzmann/enumeration.hpp"
@@ -11,7 +11,7 @@ namespace {
 // By Polak and Ribiere's conjugate gradients, for which the search along a line is almost free.
 Triangle foreseen_best(const Loss& loss, const Survey& survey, double damping, double stiffness) {
   // Under a heavy load the stiffness leaves little for later moves to find.
-  const std::size_t most_moves = loss.target.glassy() ? 8 : 25;
+  const std::size_t most_moves = loss.target.heavy() ? 8 : 25;
   const Target& target = loss.target;
   const std::size_t size = target.moments.size();
   const Whitening whitening(target, stiffness);
@@ -68,34 +68,64 @@ Triangle foreseen_best(const Loss& loss, const Survey& survey, double damping, d
   return whitening.parameters(std::move(sound));
 }
 
+/// The log of each of the stratum's rows' weights after a step that adds `gains` to them, less
+/// that of its share before.
+Buffer<double> reweighted(const Stratum& stratum, const Buffer<double>& gains) {
+  Buffer<double> own;
+  for (const std::size_t row : stratum.rows) own.push_back(gains[row]);
+  const double log_count = exact_log(static_cast<double>(own.size()));
+  const double middle = centre(own);
+  const double variance = dot(own, own) / static_cast<double>(own.size());
+  // Reweighting leaves about count / exp(variance) samples that matter.
+  if (variance > log_count - 2) std::ranges::fill(own, variance / 2);
+  for (double& value : own) value += middle - log_count;
+  return own;
+}
+
 /// The weight of a valley of bursts must be right to a few percent, which is beyond the forecast.
-/// So all the samples are reweighted, and `step` gains the multiple of (level - its mean)^2 that
+/// So all the samples are reweighted, and `step` gains the multiple of each line's square that
 /// brings the mean of this square the share `trust` of the way to the data's.
-void balance_levels(const Loss& loss, const Survey& survey, double trust, double stiffness,
-                    Triangle& step) {
-  const Target& target = loss.target;
-  const std::size_t n = target.units();
-  const Buffer<double> all = survey.states.log_weights(step);
-  std::vector<Buffer<double>> gains(n + 1);
-  paced(all.size(), 4, [&](std::size_t r) { gains[survey.states.level(r)].push_back(all[r]); });
-  std::vector<Share> shares(n + 1);
-  const Triangle direction = burst_direction(target);
-  double slope = trust * dot(direction, loss.gradient(cleared<double>(step.size())));
-  for (std::size_t k = 0; k <= n; ++k) {
-    Buffer<double>& own = gains[k];
-    const auto count = static_cast<double>(own.size());
-    const double middle = centre(own);
-    const double variance = dense<double>().dot(own.data(), own.data(), own.size()) / count;
-    // Reweighting leaves about count / exp(variance) samples that matter.
-    const double spread = variance < exact_log(count) - 2
-                              ? log_sum_exp(own.data(), own.size()) - exact_log(count)
-                              : variance / 2;
-    shares[k] = in_burst_direction(target, k, survey.log_shares[k] + middle + spread);
-    slope -= (1 - trust) * exact_exp(survey.log_shares[k]) * shares[k].slope;
+void balance_lines(const Loss& loss, const Survey& survey, double trust, double stiffness,
+                   Triangle& step) {
+  const Buffer<double> gains = survey.states.log_weights(step);
+  const std::vector<Stratum> strata = survey.strata();
+  const std::vector<Line>& lines = survey.lines;
+  const Triangle pull = loss.gradient(cleared<double>(step.size()));
+  std::vector<std::vector<Share>> shares(lines.size());
+  Buffer<double> slopes;
+  for (const Line& line : lines) slopes.push_back(trust * line.mean_square(pull));
+  Buffer<double> logs;
+  for (const Stratum& stratum : strata) {
+    Buffer<double> weights = reweighted(stratum, gains);
+    const double total = log_sum_exp(weights.data(), weights.size());
+    logs.push_back(stratum.log_share + total);
+    for (double& weight : weights) weight -= total;
+    dense<double>().exp(weights.data(), weights.data(), weights.size());
+    for (std::size_t d = 0; d < lines.size(); ++d) {
+      Buffer<double> squares;
+      paced(weights.size(), 32, [&](std::size_t r) {
+        squares.push_back(lines[d].square(survey.states.sum(stratum.rows[r], lines[d].u)));
+      });
+      const double mean = dot(weights, squares);
+      slopes[d] -= (1 - trust) * exact_exp(stratum.log_share) * centre(squares);
+      shares[d].push_back({0, mean, dot(squares, squares) / static_cast<double>(squares.size())});
+    }
   }
-  // Independent units would give this direction the curvature level_mean^2 / 2.
-  const double curvature = stiffness * target.level_mean * target.level_mean / 2 + 1 / target.rows;
-  add_scaled(step, best_length(shares, slope, curvature, 1), direction);
+  Buffer<double> lengths(lines.size());
+  // Lines that overlap undo part of each other's work, so they take turns.
+  const std::size_t turns = 1 + 16 * (lines.size() - 1);
+  for (std::size_t turn = 0; turn < turns; ++turn, Pace::step()) {
+    const std::size_t d = turn % lines.size();
+    for (std::size_t k = 0; k < logs.size(); ++k) shares[d][k].log = logs[k];
+    const double curvature = stiffness * lines[d].curvature + 1 / loss.target.rows;
+    const double length = best_length(shares[d], slopes[d] + curvature * lengths[d], curvature, 1);
+    lengths[d] += length;
+    for (std::size_t k = 0; k < logs.size(); ++k) {
+      logs[k] = shares[d][k].log_at(length);
+      shares[d][k].slope += length * shares[d][k].curvature;
+    }
+  }
+  for (std::size_t d = 0; d < lines.size(); ++d) lines[d].add_square(lengths[d], step);
 }
 
 }  // namespace
@@ -105,12 +135,12 @@ Triangle sampled_step(const Loss& loss, const Survey& survey, double damping, do
   // error is under 0.7, as it is where the start has only held back their noise.
   // Each move of so many couplings also upsets the means, so those are put right in steps between.
   const Sizes errors = loss.target.errors(loss.gradient(survey.moments));
-  const bool means_first = loss.target.glassy() && errors.means > errors.pairs;
+  const bool means_first = loss.target.heavy() && errors.means > errors.pairs;
   const double real = means_first ? 0 : errors.pairs * errors.pairs - survey.noise * survey.noise;
   const double stiffness = loss.target.load() / (1 - 0.49 / std::max(0.5, real));
   Triangle step = foreseen_best(loss, survey, damping, stiffness);
   for (double& value : step) value *= trust;
-  balance_levels(loss, survey, trust, stiffness, step);
+  balance_lines(loss, survey, trust, stiffness, step);
   return step;
 }
 

@@ -31,17 +31,6 @@ double best_length(const std::vector<Share>& levels, double slope, double curvat
   return length;
 }
 
-Triangle burst_direction(const Target& target) {
-  Triangle direction(target.moments.size(), 1);
-  for (std::size_t i = 0; i < target.units(); ++i) direction[diagonal(i)] = 0.5 - target.level_mean;
-  return direction;
-}
-
-Share in_burst_direction(const Target& target, std::size_t k, double log_share) {
-  const auto level = static_cast<double>(k);
-  return {log_share, level * (level - 2 * target.level_mean) / 2};
-}
-
 double centre(std::span<double> values) {
   const double mean =
       std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());

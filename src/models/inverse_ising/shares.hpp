@@ -23,11 +23,6 @@ Buffer<double> shares_at(const std::vector<Share>& levels, double length);
 /// of the loss, which is `slope + curvature * length`.
 double best_length(const std::vector<Share>& levels, double slope, double curvature, double reach);
 
-/// The parameters that add level (level - 2 mean) / 2 to the log of a state's weight.
-Triangle burst_direction(const Target& target);
-/// A level's share on the way along that direction.
-Share in_burst_direction(const Target& target, std::size_t k, double log_share);
-
 /// Returns the mean, and takes it away.
 double centre(std::span<double> values);
 

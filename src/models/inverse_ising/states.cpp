@@ -42,12 +42,15 @@ std::size_t States::level(std::size_t row) const {
       [](std::size_t sum, std::uint32_t word) { return sum + std::popcount(word); });
 }
 
-void States::keep(FunctionRef<bool(std::size_t)> wanted) {
-  std::size_t kept = 0;
-  paced(rows(), words_, [&](std::size_t row) {
-    if (wanted(row) && kept++ < row) std::copy_n((*this)[row], words_, (*this)[kept - 1]);
-  });
-  resize(kept);
+double States::sum(std::size_t row, std::span<const double> values) const {
+  double total = 0;
+  for (std::size_t w = 0; w < words_; ++w) {
+    for (std::uint32_t word = (*this)[row][w]; word != 0; word &= word - 1) {
+      const std::size_t unit = 32 * w + std::countr_zero(word);
+      if (unit < visible_) total += values[unit];
+    }
+  }
+  return total;
 }
 
 std::size_t States::list(std::size_t row, std::uint32_t* units) const {

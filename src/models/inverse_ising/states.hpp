@@ -16,18 +16,22 @@ class States {
   States(std::span<const std::int8_t> signs, std::span<const std::int8_t> active);
 
   [[nodiscard]] std::size_t rows() const { return bits_.size() / words_; }
+  [[nodiscard]] std::size_t units() const { return units_; }
   [[nodiscard]] States without_rows() const { return {0, units_, units_ - visible_}; }
   std::uint32_t* operator[](std::size_t row) { return &bits_[row * words_]; }
   const std::uint32_t* operator[](std::size_t row) const { return &bits_[row * words_]; }
+  [[nodiscard]] bool is_active(std::size_t row, std::size_t unit) const {
+    return ((*this)[row][unit / 32] >> unit % 32 & 1) != 0;
+  }
   /// The number of its active units.
   [[nodiscard]] std::size_t level(std::size_t row) const;
+  /// That of its active units' `values`, which the visible ones have.
+  [[nodiscard]] double sum(std::size_t row, std::span<const double> values) const;
 
   void resize(std::size_t rows) { bits_.resize(rows * words_); }
   void append(const States& from, std::size_t row) {
     bits_.insert(bits_.end(), from[row], from[row] + words_);
   }
-  /// Drops the rows that are not `wanted`, which is asked of each in turn while it is still there.
-  void keep(FunctionRef<bool(std::size_t)> wanted);
 
   /// The number of rows in which both units are active.
   [[nodiscard]] Triangle counts() const;

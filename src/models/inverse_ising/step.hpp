@@ -30,11 +30,6 @@ struct Loss {
 /// it.
 Triangle sampled_step(const Loss& loss, const Survey& survey, double damping, double trust);
 
-/// Changes all couplings alike, and all biases, so that the level gets the data's mean and
-/// variance. The survey foresees that exactly, however far it goes, and becomes that of the changed
-/// machine.
-Triangle level_step(const Loss& loss, Survey& survey);
-
 /// A machine that has run away shows little else, so this only weakens its couplings together.
 Triangle calming_step(const Loss& loss, const Survey& survey);
 

@@ -1,15 +1,18 @@
 #include "models/inverse_ising/survey.hpp"
 
+#include <array>
 #include <cmath>
-#include <deque>
+#include <map>
 
+#include "models/boltzmann/enumeration.hpp"
+#include "models/inverse_ising/landscape.hpp"
+#include "models/inverse_ising/shares.hpp"
 #include "models/inverse_ising/walker.hpp"
 #include "platform/errors.hpp"
 
 namespace widrow::detail::inverse_ising {
 namespace {
 
-/// Half are driven up through the levels and half down, so that any lag shows as noise.
 constexpr std::size_t walkers = 8;
 
 /// The parameters as a Walker takes them. They are rounded to multiples of a power of two, so that
@@ -33,150 +36,191 @@ Matrix<float> on_grid(const Triangle& theta, std::size_t n) {
   return weights;
 }
 
-/// The log of each level's share in the data, as far as the moments tell: the law with heavy tails
-/// (Laplace's) that has their mean and variance.
-Buffer<double> usual_levels(const Target& target) {
-  const double scale = std::sqrt(target.level_variance / 2);
-  Buffer<double> logs(target.units() + 1);
-  for (std::size_t k = 0; k < logs.size(); ++k)
-    logs[k] = -std::abs(static_cast<double>(k) - target.level_mean) / scale - exact_log(2 * scale);
-  return logs;
-}
-
-/// Whether a chain has stayed in a valley that fitted noise has dug. Its weight is then unknown.
-bool caught(const Walker& walker, const Target& target) {
-  double lead = 0;
-  for (std::size_t k = 0; k < walker.visits.size(); ++k)
-    lead += (static_cast<double>(k) > target.far_level() ? 1 : -9) * walker.visits[k].samples;
-  return lead > 0;
-}
-
-/// What all chains but one have seen. That one need not exist.
-struct Pool {
-  Pool(const std::deque<Walker>& all, const Target& target, std::size_t left_out)
-      : visits(all[0].visits.size()) {
-    Buffer<double> slopes(visits.size());
-    const double share = 1.0 / (left_out < walkers ? walkers - 1 : walkers);
-    for (std::size_t k = 0; k < walkers; ++k) {
-      if (k == left_out) continue;
-      add_scaled(slopes, share, all[k].slopes());
-      for (std::size_t level = 0; level < visits.size(); ++level) {
-        visits[level].trips += all[k].visits[level].trips;
-        visits[level].mass += all[k].visits[level].mass;
-      }
-    }
-    // Among many units the slopes are the more precise, unless a level is reached all the time.
-    for (std::size_t k = 0; target.glassy() && k < visits.size(); ++k) {
-      const bool far = static_cast<double>(k) > target.far_level();
-      if (far && visits[k].trips < Visits::sure_trips) visits[k] = {};
-    }
-    log_shares = level_shares(visits, slopes, target.glassy() ? HUGE_VAL : Visits::sure_trips);
-  }
-
-  Buffer<Visits> visits;
-  Buffer<double> log_shares;
-};
-
 Buffer<double> exps(Buffer<double> logs) {
   dense<double>().exp(logs.data(), logs.data(), logs.size());
   return logs;
 }
 
-/// Those that the chains found, each once.
-std::vector<Assembly> distinct_assemblies(std::deque<Walker>& all) {
-  std::vector<Assembly> assemblies;
-  for (Walker& walker : all) {
-    for (Assembly& found : walker.assemblies) {
-      const auto same = [&](const Assembly& known) {
-        return std::ranges::equal(known.members, found.members, {}, &Assembly::Member::unit,
-                                  &Assembly::Member::unit);
-      };
-      if (std::ranges::none_of(assemblies, same)) assemblies.push_back(std::move(found));
-    }
-  }
-  return assemblies;
+/// Takes from the logs that of their sum, and returns it.
+double normalize(Buffer<double>& logs) {
+  const double total = log_sum_exp(logs.data(), logs.size());
+  for (double& value : logs) value -= total;
+  return total;
 }
 
-/// Sets what the survey says of the levels far from the data's.
-void look_for_valleys(Survey& survey, const std::deque<Walker>& all, const Pool& pooled,
-                      const Target& target) {
-  const Buffer<double> shares = exps(pooled.log_shares);
-  Buffer<double> squares(shares.size());
-  double remote = 0;
-  for (std::size_t k = 0; k < shares.size(); ++k) {
-    const auto level = static_cast<double>(k);
-    squares[k] = (level - target.level_mean) * (level - target.level_mean) / target.level_variance;
-    if (level > target.far_level() && !pooled.visits[k].frequent())
-      remote += shares[k] * squares[k];
+/// The square of each level's distance from the data's mean, over the data's variance.
+Buffer<double> level_squares(const Target& target) {
+  Buffer<double> squares(target.units() + 1);
+  for (std::size_t k = 0; k < squares.size(); ++k) {
+    const double out = static_cast<double>(k) - target.level_mean;
+    squares[k] = out * out / target.level_variance;
   }
-  // A quick survey can make a valley twenty times too light.
-  survey.found_remote = remote > 1.0 / 128;
-  survey.spread = dot(shares, squares);
-  double worst = 8;
-  if (survey.spread > worst) survey.runaway = pooled.log_shares;
-  // In a glass, one chain may find a valley that the others miss.
-  for (std::size_t k = 0; target.glassy() && k < walkers; ++k) {
-    Buffer<double> logs = all[k].log_shares();
-    const double spread = dot(exps(logs), squares);
-    if (spread <= worst && !(survey.runaway.empty() && caught(all[k], target))) continue;
-    worst = std::max(worst, spread);
-    survey.runaway = std::move(logs);
+  return squares;
+}
+
+/// What one walker has found.
+struct Journey {
+  Trail climb;
+  /// Its logs are those of shares.
+  Trail roam;
+  /// Its share of the weight of all the states that were roamed through.
+  double mass = 0;
+  Triangle moments;
+};
+
+/// Sets the survey's moments, and their errors from the spread between the walkers (a jackknife).
+void pool_moments(std::vector<Journey>& journeys, const Target& target, Survey& survey) {
+  survey.moments = cleared<double>(target.moments.size());
+  for (const Journey& journey : journeys) add_scaled(survey.moments, journey.mass, journey.moments);
+  Buffer<double> shifts;
+  Buffer<double> distances;
+  for (Journey& journey : journeys) {
+    Triangle without = std::move(journey.moments);
+    add_scaled(without, -1, survey.moments);
+    for (double& value : without) value *= -journey.mass * walkers / (walkers - 1);
+    shifts.push_back(target.error(without));
+    add_scaled(without, 1, survey.moments);
+    add_scaled(without, -1, target.moments);
+    distances.push_back(target.error(without));
   }
+  centre(distances);
+  survey.noise = std::sqrt(dot(shifts, shifts) * (walkers - 1) / walkers);
+  survey.doubt = std::sqrt(dot(distances, distances) * (walkers - 1) / walkers);
+}
+
+/// The log of each level's share: that which the walkers `met`, or else that from their climbs.
+Buffer<double> level_logs(const std::vector<Journey>& journeys, const Buffer<double>& met,
+                          std::size_t home) {
+  Buffer<double> logs(met.size());
+  dense<double>().log(met.data(), logs.data(), met.size());
+  // A climb takes the lowest scale that any common level gives it. The walkers set out from home,
+  // so if they have not met it, it is light.
+  const double common = std::ranges::max(logs) - 3;
+  std::array<double, walkers> offsets{};
+  for (std::size_t w = 0; w < walkers; ++w) {
+    const Buffer<double>& climbed = journeys[w].climb.logs;
+    offsets[w] = std::max(logs[home], common - 10) - climbed[home];
+    for (std::size_t k = 0; k < logs.size(); ++k) {
+      if (logs[k] > common) offsets[w] = std::min(offsets[w], logs[k] - climbed[k]);
+    }
+  }
+  for (std::size_t k = 0; k < logs.size(); ++k) {
+    if (met[k] > 0) continue;
+    std::array<double, walkers> each{};
+    for (std::size_t w = 0; w < walkers; ++w) each[w] = journeys[w].climb.logs[k] + offsets[w];
+    logs[k] = log_sum_exp(each.data(), walkers) - exact_log(walkers);
+  }
+  normalize(logs);
+  return logs;
+}
+
+/// For each row, 1 + the first assembly that it has on the far side, or else 0.
+Buffer<std::uint32_t> basins_of(const States& states, const Valleys& valleys) {
+  Buffer<std::uint32_t> basins(states.rows());
+  paced(states.rows(), valleys.ground.steps.size(), [&](std::size_t row) {
+    const auto step = [&](std::size_t i) { return states.is_active(row, i) ? -1.0 : 1.0; };
+    for (std::uint32_t k = 0; k < valleys.assemblies.size() && basins[row] == 0; ++k)
+      basins[row] = valleys.assemblies[k].position(step) > 0.5 ? k + 1 : 0;
+  });
+  return basins;
+}
+
+/// The line of all units alike, and those of the assemblies that many rows have on the far side.
+std::vector<Line> lines_of(std::span<const std::uint32_t> basins, const Valleys& valleys,
+                           const Target& target) {
+  std::vector<Line> lines{Line(Buffer<double>(target.units(), 1), target)};
+  Buffer<std::size_t> counts(1 + valleys.assemblies.size());
+  paced(basins.size(), 1, [&](std::size_t row) { ++counts[basins[row]]; });
+  for (std::size_t k = 0; k < valleys.assemblies.size(); ++k) {
+    if (counts[1 + k] < 64) continue;
+    Buffer<double> loadings(target.units());
+    for (const Assembly::Member& member : valleys.assemblies[k].members) {
+      if (member.unit < loadings.size()) loadings[member.unit] = member.shift;
+    }
+    lines.emplace_back(std::move(loadings), target);
+  }
+  return lines;
 }
 
 }  // namespace
 
-Survey::Survey(const Triangle& theta, std::size_t units, const Target& target, const Course& course,
+Survey::Survey(const Triangle& theta, std::size_t units, const Target& target, double sweeps,
                std::uint64_t seed)
     : states(0, units, units - target.units()) {
   const std::size_t n = target.units();
+  // With States::moments, six samples to a row leave a small part of a standard error, so beyond
+  // that more sweeps serve only to make the samples independent.
+  const auto thin = static_cast<std::size_t>(1 + sweeps / std::max(6 * target.rows, 0x1p16));
+  const std::size_t samples = static_cast<std::size_t>(sweeps) / (walkers * thin);
+  require_memory(
+      static_cast<double>(walkers * (samples + 4 * n)) * (static_cast<double>(n) / 2 + 32),
+      "the samples of an epoch", "lower n_sweeps or n_chains");
   const Matrix<float> weights = on_grid(theta, units);
-  const auto sweeps = static_cast<std::size_t>(course.sweeps);
-  // With States::moments, two independent samples to a row leave a small part of a standard error,
-  // so beyond about that more sweeps serve only to make the samples independent.
-  const auto enough = static_cast<std::size_t>(std::max(2 * target.rows, 0x1p16));
-  const std::size_t thin = 1 + sweeps / enough;
-  const std::size_t dwell =
-      course.remote ? 3 + sweeps / (2 * walkers * n) : 2 + sweeps / (32 * walkers * n);
-  const std::size_t samples = sweeps / thin + (dwell + 2) * walkers * n;
-  require_memory(static_cast<double>(samples) * (static_cast<double>(n) / 2 + 32),
-                 "the samples of an epoch", "lower n_sweeps or n_chains");
-  const Buffer<double> usual = usual_levels(target);
+  const Couplings couplings = as_couplings(theta, units);
+  const Valleys valleys(couplings, 1, {});
+  // Half of the time goes to the levels that make up the weight, and half to those that make up
+  // the variance.
+  const Buffer<double> squares = level_squares(target);
+  Buffer<double> biases(n + 1);
+  std::ranges::transform(squares, biases.begin(), [](double z) { return exact_log(1 + z); });
+
   const auto home = static_cast<std::size_t>(target.level_mean);
-
-  const double work = 100 * course.sweeps * static_cast<double>(units);
-  std::deque<Walker> all;
-  for (std::size_t k = 0; k < walkers; ++k) all.emplace_back(weights, n, home, Stream(seed, k));
-  parallel_for(walkers, work / 8, [&](std::size_t k) { all[k].drive(k % 2 == 0, dwell); });
-  // A chain that comes down through a glass is still frozen at the data's levels, and would take a
-  // bias from there that drives it away. So it borrows those of a chain that went up.
-  const std::size_t near = std::min(n, static_cast<std::size_t>(target.far_level()));
-  for (std::size_t k = 1; target.glassy() && k < walkers; k += 2)
-    std::copy_n(all[k - 1].links.begin(), near, all[k].links.begin());
-  const std::vector<Assembly> assemblies = distinct_assemblies(all);
-  parallel_for(walkers, work, [&](std::size_t k) {
-    all[k].roam(sweeps / (walkers * thin), thin, usual, assemblies);
+  std::vector<Journey> journeys(walkers, {{states, {}}, {states, {}}, 0, {}});
+  Buffer<double> masses(walkers);
+  parallel_for(walkers, 100 * sweeps * static_cast<double>(units), [&](std::size_t w) {
+    Journey& journey = journeys[w];
+    Walker walker(weights, couplings, n, Stream(seed, w));
+    journey.climb = walker.climb(home);
+    journey.roam = walker.roam(samples, thin, biases, valleys.assemblies);
+    masses[w] = normalize(journey.roam.logs);
+    journey.moments = journey.roam.states.moments_by_level(weights, exps(journey.roam.logs));
   });
+  normalize(masses);
+  Buffer<double> met(n + 1);
+  for (std::size_t w = 0; w < walkers; ++w) {
+    journeys[w].mass = exact_exp(masses[w]);
+    add_scaled(met, journeys[w].mass, exps(journeys[w].roam.logs));
+    const States& roamed = journeys[w].roam.states;
+    paced(roamed.rows(), 4, [&](std::size_t row) { states.append(roamed, row); });
+  }
+  const std::size_t roamed = states.rows();
+  for (const Journey& journey : journeys) {
+    const States& climbed = journey.climb.states;
+    paced(climbed.rows(), 4, [&](std::size_t row) {
+      if (met[climbed.level(row)] == 0) states.append(climbed, row);
+    });
+  }
+  basins = basins_of(states, valleys);
+  lines = lines_of(std::span(basins).first(roamed), valleys, target);
+  pool_moments(journeys, target, *this);
+  log_shares = level_logs(journeys, met, home);
+  spread = dot(exps(log_shares), squares);
 
-  const Pool pooled(all, target, walkers);
-  log_shares = pooled.log_shares;
-  look_for_valleys(*this, all, pooled, target);
-  const Buffer<double> shares = exps(log_shares);
-  for (const Walker& walker : all)
-    paced(walker.states.rows(), 4, [&](std::size_t row) { states.append(walker.states, row); });
-  moments = states.moments_by_level(weights, shares);
+  // A valley that only the climbs reach is counted, and all that it adds is in doubt.
+  if (spread > dot(met, squares) + 1.0 / 32) {
+    Triangle before = std::exchange(moments, states.moments_by_level(weights, exps(log_shares)));
+    add_scaled(before, -1, moments);
+    noise += target.error(before);
+    doubt += target.error(before);
+  }
+}
 
-  // The jackknife gives each chain's part in the shares, and its own states give the rest.
-  Buffer<double> errors(walkers);
-  parallel_for(walkers, work, [&](std::size_t k) {
-    Buffer<double> own = shares;
-    add_scaled(own, walkers - 1, shares);
-    add_scaled(own, 1.0 - walkers, exps(Pool(all, target, k).log_shares));
-    Triangle part = all[k].states.moments_by_level(weights, own);
-    add_scaled(part, -1, moments);
-    errors[k] = target.error(part);
+std::vector<Stratum> Survey::strata() const {
+  std::vector<std::map<std::uint32_t, Buffer<std::size_t>>> rows(log_shares.size());
+  Buffer<double> counts(log_shares.size());
+  paced(states.rows(), 8, [&](std::size_t row) {
+    const std::size_t level = states.level(row);
+    rows[level][basins[row]].push_back(row);
+    ++counts[level];
   });
-  noise = std::sqrt(dot(errors, errors) / (walkers * (walkers - 1)));
+  std::vector<Stratum> all;
+  for (std::size_t k = 0; k < rows.size(); ++k) {
+    for (auto& [basin, own] : rows[k]) {
+      const double part = exact_log(static_cast<double>(own.size()) / counts[k]);
+      all.push_back({k, log_shares[k] + part, std::move(own)});
+    }
+  }
+  return all;
 }
 
 }  // namespace widrow::detail::inverse_ising

@@ -85,14 +85,6 @@ Sizes Target::errors(const Triangle& differences) const {
   return {units(), [&](std::size_t k) { return differences[k] * differences[k] / variance(k); }};
 }
 
-double Target::common_error(const Triangle& differences) const {
-  double sum = 0;
-  for_pairs(units(), [&](std::size_t, std::size_t, std::size_t place) {
-    sum += differences[place] / std::sqrt(variance(place));
-  });
-  return std::abs(sum) / std::max(1.0, static_cast<double>(triangle_size(units() - 1)));
-}
-
 // The sign s_i is active_i (2 v_i - 1).
 Triangle Target::parameters(const Matrix<double>& weights) const {
   const std::size_t n = weights.rows() - 1;

@@ -29,19 +29,12 @@ class Target {
     const auto n = static_cast<double>(units());
     return n * n / (rows * level_mean + n);
   }
-  /// Whether such valleys, whose depth grows with the units, are beyond weighing. In trials on
-  /// groups that burst, fits that weigh them reached their goal up to a depth of 155, and not at
-  /// 170. From 400 units they take ten times as long as fits that keep away from them.
-  [[nodiscard]] bool glassy() const {
-    const double depth = static_cast<double>(units()) * load() / (1 + load());
-    return load() > 0.25 && (depth > 160 || units() > 320);
-  }
+  /// From here, holding back the noise of the pairs takes much of the room that the goal leaves.
+  [[nodiscard]] bool heavy() const { return load() > 0.25; }
   /// The level from which a state is nothing like the data.
   [[nodiscard]] double far_level() const { return level_mean + 8 * std::sqrt(level_variance); }
   /// Of differences in moments, in standard errors.
   [[nodiscard]] Sizes errors(const Triangle& differences) const;
-  /// The part of the pairs' error that they all have in common.
-  [[nodiscard]] double common_error(const Triangle& differences) const;
   [[nodiscard]] double error(const Triangle& differences) const {
     return errors(differences).larger();
   }

@@ -39,14 +39,13 @@ WIDROW_INLINE void draw_logistic(float* noise, size_t n, std::uint32_t key_a, st
 
 /// Most tries flip nothing, so a vector of units is tried at once, and again after each flip.
 template <bool lifted>
-WIDROW_INLINE bool try_units(Walk& walk, size_t begin, size_t end) {
+WIDROW_INLINE void try_units(Walk& walk, size_t begin, size_t end) {
   float* fields = walk.fields;
   const float* weights = walk.weights;
   const float* lifts = walk.lifts;
   const size_t units = walk.units;
   const size_t stride = walk.stride;
   size_t level = walk.level;
-  bool moved = false;
   for (size_t first = begin; first < end; first += walk_lanes) {
     const Floats signs = load(walk.signs + first);
     const Floats noise = load(walk.noise + first) * signs;
@@ -60,7 +59,6 @@ WIDROW_INLINE bool try_units(Walk& walk, size_t begin, size_t end) {
         bar -= xsimd::select(idle, Floats(lifts[level + 1]), Floats(lifts[level]));
       const std::uint64_t flips = ~((own > bar).mask() ^ rising) & untried;
       if (flips == 0) break;
-      moved = true;
       untried &= ~(flips ^ (flips - 1));
       const size_t lane = static_cast<unsigned>(__builtin_ctzll(flips));
       const float* row = weights + (first + lane) * stride;
@@ -77,7 +75,6 @@ WIDROW_INLINE bool try_units(Walk& walk, size_t begin, size_t end) {
     }
   }
   walk.level = level;
-  return moved;
 }
 
 void sweep_walk(Walk& walk, std::uint32_t key_a, std::uint32_t key_b) {
@@ -87,12 +84,7 @@ void sweep_walk(Walk& walk, std::uint32_t key_a, std::uint32_t key_b) {
   try_units<false>(walk, walk.visible, walk.units);
 }
 
-bool descend_walk(Walk& walk) {
-  for (size_t i = 0; i < walk.units; i += walk_lanes) store(walk.noise + i, Floats(0));
-  return try_units<false>(walk, 0, walk.units);
-}
-
-Walking::Rates observe_walk(const Walk& walk, float above, float below, std::uint32_t* bits) {
+Walking::Rates walk_rates(const Walk& walk, float above, float below) {
   PartialSums<float> up;
   PartialSums<float> down;
   for_lines<float>(walk.visible, [&](size_t i, size_t k, auto part) {
@@ -104,14 +96,17 @@ Walking::Rates observe_walk(const Walk& walk, float above, float below, std::uin
     const Floats rate = Floats(1) / e.plus(1);
     up.parts[k] += xsimd::select(signs > Floats(0), rate, Floats(0));
     down.parts[k] += xsimd::select(active, rate, Floats(0));
-    if (i < walk.visible) bits[i / 32] |= static_cast<std::uint32_t>(active.mask()) << i % 32;
   });
   return {up.total(), down.total()};
 }
 
+void pack_walk(const Walk& walk, std::uint32_t* bits) {
+  for (size_t i = 0; i < walk.units; i += walk_lanes)
+    bits[i / 32] |= static_cast<std::uint32_t>((load(walk.signs + i) < Floats(0)).mask()) << i % 32;
+}
+
 }  // namespace
 
-WIDROW_KERNEL_TABLE(Walking) = {
-    .sweep = sweep_walk, .descend = descend_walk, .observe = observe_walk};
+WIDROW_KERNEL_TABLE(Walking) = {.sweep = sweep_walk, .rates = walk_rates, .pack = pack_walk};
 
 }  // namespace widrow::kernels

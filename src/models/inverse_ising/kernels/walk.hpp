@@ -36,11 +36,10 @@ struct Walking {
 
   /// Tries each unit once, in order from `first`. Unit i draws word i of the key.
   void (*sweep)(Walk& walk, std::uint32_t key_a, std::uint32_t key_b);
-  /// A sweep at T = 0, without the bias, which leaves `level` stale. False if nothing flipped.
-  bool (*descend)(Walk& walk);
-  /// Under these lifts to the level above and from that below. Also sets the bits of the active
-  /// visible units, in words that hold zeros.
-  Rates (*observe)(const Walk& walk, float above, float below, std::uint32_t* bits);
+  /// Under these lifts to the level above and from that below.
+  Rates (*rates)(const Walk& walk, float above, float below);
+  /// Sets the bits of the active units, in words that hold zeros.
+  void (*pack)(const Walk& walk, std::uint32_t* bits);
 };
 
 }  // namespace widrow::kernels
