@@ -308,3 +308,26 @@ def test_a_stream_is_learned_alike_however_it_is_cut(rng):
     whole = likelihood(3000)
     assert whole > -4
     assert min(likelihood(1), likelihood(5)) > whole - 0.2
+
+
+def test_a_long_fit_ends_nearer_to_the_means_of_its_data():
+    """The same epochs without the last touch give the same weights, and on average worse means."""
+    rng = np.random.default_rng(30)
+    X = (rng.random((5, 60)) < 0.4)[rng.integers(0, 5, 2000)] ^ (rng.random((2000, 60)) < 0.2)
+    h = all_states(6, 0)
+
+    def error(rbm):
+        net = h @ rbm.weights_ + rbm.visible_bias_
+        logs = h @ rbm.hidden_bias_ + np.logaddexp(0, net).sum(1)
+        shares = np.exp(logs - np.logaddexp.reduce(logs))
+        return np.linalg.norm(shares @ (1 / (1 + np.exp(-net))) - X.mean(0))
+
+    errors = []
+    for seed in range(8):
+        options = {"n_hidden": 6, "batch_size": 64, "random_state": seed}
+        whole = wr.RBM(**options).fit(X)
+        plain = wr.RBM(**options, max_epochs=whole.report_.epochs).fit(X)
+        assert np.array_equal(whole.weights_, plain.weights_)
+        errors.append((error(whole), error(plain)))
+    touched, untouched = np.mean(errors, axis=0)
+    assert touched < 0.75 * untouched

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "models/rbm/calibration.hpp"
+
 namespace widrow::detail {
 namespace {
 
@@ -97,6 +99,7 @@ void ContrastiveRule<T>::train(const Trainee<T>& machine, const T* x, std::size_
   const std::size_t most_epochs =
       options.max_epochs.value_or(std::max<std::size_t>(10, (4999 + batches) / batches));
   const Variable none(static_cast<T*>(nullptr), 0);
+  const std::size_t earlier_epochs = machine.report.epochs;
   epochs_.run(machine.report, request, {most_epochs, options.tol, options.patience},
               {.state = {{own.weights(0), own.weights_size()},
                          {own.visible_bias.data(), visible},
@@ -115,6 +118,12 @@ void ContrastiveRule<T>::train(const Trainee<T>& machine, const T* x, std::size_
                .epoch = epoch,
                .error = error,
                .hint = hint});
+  // A run of a given length is left as it is, so that more epochs can be added to it.
+  const bool whole = !request.epochs && !options.max_epochs && machine.report.stop == Stop::budget;
+  if (!whole || machine.report.epochs == earlier_epochs) return;
+  if (!moving_ || !recent || !options.persistent) return;
+  const auto patterns = static_cast<double>(most_epochs * rows);
+  calibrate(own, *recent, x, rows, patterns / 2, derived_seed(machine.report.seed, 3));
 }
 
 /// 1, except for a call that is too short for a batch, among others that would have filled it. The
